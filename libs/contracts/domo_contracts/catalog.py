@@ -1,0 +1,52 @@
+"""Everything that is declared, and who may hear which events."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from domo_contracts import (
+    agents,
+    assignments,
+    documents,
+    events,
+    health,
+    inbox,
+    landings,
+    orders,
+    projects,
+    queues,
+    repositories,
+    runs,
+    settings,
+    transcripts,
+    vault,
+)
+from domo_contracts.calls import ENGINE, SANDBOX, TRAIN, VAULT, Call, Service
+from domo_contracts.events import event_subject
+
+_MODULES = (
+    *(agents, assignments, documents, events, health, inbox, landings, orders),
+    *(projects, queues, repositories, runs, settings, transcripts, vault),
+)
+
+
+def _declared() -> Iterator[Call[Any, Any]]:
+    for module in _MODULES:
+        for value in vars(module).values():
+            for item in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(item, Call):
+                    yield item
+
+
+CALLS: tuple[Call[Any, Any], ...] = tuple(dict.fromkeys(_declared()))
+
+STATEFUL = (ENGINE, TRAIN, VAULT)
+"""The services that have a schema, an event table and a stream."""
+
+CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, VAULT)}
+"""Whose events a service consumes durably."""
+
+WATCHES: dict[Service, tuple[str, ...]] = {
+    TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
+    SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
+}
+"""The subjects that a service may listen to in passing, to wake its loops."""

@@ -1,0 +1,38 @@
+"""The inbox: everything that waits for the operator."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from domo_contracts.calls import ENGINE, GATEWAY, Call
+from domo_contracts.events import Event
+from domo_contracts.values import Model, Page, Paging
+
+
+class InboxItem(Model):
+    id: int
+    kind: str
+    """`proposal`, or the kind of the hold."""
+    queue: int | None
+    project: str | None
+    title: str
+    detail: str
+    opened_at: datetime
+
+
+class InboxOpened(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "inbox.opened"
+    item: int
+    kind: str
+    queue: int | None
+
+
+class InboxSettled(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "inbox.settled"
+    item: int
+    queue: int | None
+
+
+LIST_INBOX = Call(ENGINE, "inbox.list", Paging, Page[InboxItem], {GATEWAY})
+"""The open items, oldest first."""

@@ -1,0 +1,28 @@
+"""Every size and count that a caller can exceed. `docs/limits.md` lists them for people."""
+
+TITLE_CHARS = 200
+TEXT_CHARS = 100_000
+"""A step, a report, a message, a shell command."""
+BRIEF_CHARS = 10_000
+NOTE_CHARS = 2_000
+DOCUMENT_CHARS = 200_000
+DOCUMENTS_PER_PROJECT = 200
+STEPS_PER_REQUEST = 200
+NEXT_STEPS = 50
+ARTIFACTS = 1_000
+STEPS_CAP = 1_000
+PROPOSALS_PER_QUEUE = 20
+SECRET_CHARS = 64_000
+PASSPHRASE_MIN_CHARS = 8
+PAGE_ITEMS = 200
+BODY_BYTES = 4 * 2**20
+BUS_MESSAGE_BYTES = 8 * 2**20
+PACK_BYTES = 512 * 2**20
+"""What one hand-over may send to the train."""
+PATCH_BYTES = 512 * 2**10
+"""The part of a diff that one reply holds."""
+ENTRY_CHARS = 16_000
+"""One transcript entry. The sandbox keeps the head and the tail of a longer one."""
+CHUNK_CHARS = 128_000
+TRANSCRIPT_HEAD_CHARS = 2_000_000
+TRANSCRIPT_TAIL_CHARS = 2_000_000

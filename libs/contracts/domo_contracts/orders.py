@@ -1,0 +1,196 @@
+"""What passes between the engine and a sandbox.
+
+A sandbox joins, then claims orders until there are none, and again whenever an event in `WAKE_TO_CLAIM` arrives or
+a timer fires. It renews its leases while it works. A step's run is two orders: `Execute`, answered by `END_RUN`, and
+then `HandOver`, answered by `HANDED_OVER`. If the sandbox dies between them, only the second is offered again.
+"""
+
+from datetime import datetime
+from typing import ClassVar
+
+from domo_contracts.agents import Agent, Role
+from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, VAULT, Call, Command
+from domo_contracts.errors import LeaseLost, Unauthorized
+from domo_contracts.events import Event
+from domo_contracts.runs import EndCause, RunEnded, RunOffered, Usage
+from domo_contracts.settings import SettingsChanged
+from domo_contracts.values import Model, Name, Nothing, Page, Paging, Token, WithToken
+
+
+class Protection(Model):
+    """One thing that a cage can enforce, and whether it does on this machine."""
+
+    name: str
+    enforced: bool
+    detail: str
+
+
+class Cage(Model):
+    landlock_abi: int
+    """0 without Landlock."""
+    problem: str | None
+    """Why no worker can run here, if none can."""
+    protections: list[Protection]
+
+
+class Identity(Model):
+    name: Name
+    """Stays with the sandbox's workspaces over restarts."""
+    boot: str
+    """New at each start."""
+
+
+class Joining(Model):
+    sandbox: Identity
+    cage: Cage
+
+
+class Sandbox(Model):
+    name: str
+    cage: Cage
+    joined_at: datetime
+    seen_at: datetime
+
+
+class Lease(Model):
+    run: int
+    epoch: int
+
+
+class Checkout(Model):
+    """Which workspace an order is for, and where its code comes from."""
+
+    queue: int
+    project_id: int
+    project: str
+    base: str
+    branch: str
+    """The queue's branch in the workspace."""
+    head: str | None
+    """The last commit that the train holds for the queue. A workspace that has to be made again starts from it."""
+
+
+class Session(Model):
+    id: str
+    totals: Usage = Usage()
+    """What the CLI last reported for the whole session. The CLIs count cumulatively, so a run's usage is the rise."""
+
+
+class StepTask(Model):
+    """Run the agent in the queue's own workspace."""
+
+    agent: Agent
+    prompt: str
+    session: Session | None
+    """The session to resume, or None to start one."""
+    token: Token
+    """The worker's `DOMO_TOKEN`."""
+
+
+class CheckTask(Model):
+    """Run a command in a fresh workspace and home, on exactly this commit."""
+
+    commit: str
+    ref: str
+    """Where the ticket can fetch the commit."""
+    command: str
+
+
+class Execute(Model):
+    lease: Lease
+    ticket: Token
+    """The sandbox's own credential for this order: git's password at the door, and the key to the run's secrets."""
+    checkout: Checkout
+    role: Role
+    setup: str | None
+    command_seconds: int
+    task: StepTask | CheckTask
+
+
+class HandOver(Model):
+    lease: Lease
+    ticket: Token
+    """May push to the queue's ref, and to no other."""
+    checkout: Checkout
+
+
+class Claimed(Model):
+    """At most one of the two is set. If this reply is lost, the order is offered again after one lease."""
+
+    execute: Execute | None = None
+    hand_over: HandOver | None = None
+    lease_seconds: float
+
+
+class Renewal(Model):
+    sandbox: Identity
+    leases: list[Lease]
+
+
+class Renewed(Model):
+    stop: list[Lease]
+    """End these gracefully, and report them as `stopped`."""
+    lost: list[Lease]
+    """Kill these, and report nothing."""
+
+
+class SessionStarted(Model):
+    lease: Lease
+    session_id: str
+
+
+class Ending(Model):
+    lease: Lease
+    cause: EndCause
+    detail: str | None = None
+    """For a person: what went wrong, and what to do."""
+    last_words: str = ""
+    """The agent's final message, or the end of a command's output."""
+    usage: Usage = Usage()
+    session: Session | None = None
+
+
+class WorkspaceState(Model):
+    head: str
+    """The commit that was pushed to the queue's ref."""
+    uncommitted: list[str]
+    """Tracked files with changes that are not in `head`: the first hundred."""
+    unfinished: str | None = None
+    """`rebase`, `merge` or the like, if one is in progress."""
+
+
+class HandedOver(Model):
+    """With neither field, the queue has no workspace on this sandbox."""
+
+    lease: Lease
+    workspace: WorkspaceState | None = None
+    refused: str | None = None
+    """Why the commits cannot be taken, for the agent to mend: a broken repository, bad objects, too large a pack."""
+
+
+class SecretNames(Model):
+    variables: dict[str, str]
+
+
+class SandboxJoined(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "sandbox.joined"
+    sandbox: str
+
+
+WAKE_TO_CLAIM: tuple[type[Event], ...] = (RunOffered, RunEnded, SettingsChanged)
+
+JOIN = Call(ENGINE, "sandboxes.join", Joining, Nothing, {SANDBOX})
+"""Sent once the leftovers of earlier boots are dead. The engine takes back at once whatever those boots held."""
+LIST_SANDBOXES = Call(ENGINE, "sandboxes.list", Paging, Page[Sandbox], {GATEWAY})
+CLAIM = Call(ENGINE, "orders.claim", Identity, Claimed, {SANDBOX}, (LeaseLost,))
+"""Raises `LeaseLost` if this boot has not joined, or another has since."""
+RENEW = Call(ENGINE, "orders.renew", Renewal, Renewed, {SANDBOX})
+"""Due every third of a lease while the sandbox holds any, and on `RunStopping`."""
+START_SESSION = Call(ENGINE, "orders.session", SessionStarted, Nothing, {SANDBOX}, (LeaseLost,))
+"""Sent as soon as the session's id is known, so that it can be resumed after a crash."""
+END_RUN = Command(ENGINE, "orders.end", Ending, Nothing, {SANDBOX}, (LeaseLost,))
+"""Sent when the run's last process is dead and its transcript is stored."""
+HANDED_OVER = Command(ENGINE, "orders.handed_over", HandedOver, Nothing, {SANDBOX}, (LeaseLost,), timeout=40)
+RUN_SECRET_NAMES = Call(ENGINE, "orders.secrets", WithToken[Nothing], SecretNames, {VAULT}, (Unauthorized,))
+"""The secrets of the live run that has this ticket."""

@@ -1,0 +1,125 @@
+"""Projects: a git repository, its base branch, its commands and how its work lands."""
+
+import re
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from domo_contracts import limits
+from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
+from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RepositoryUnusable, VaultLocked
+from domo_contracts.events import Event
+from domo_contracts.values import ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
+
+
+class LandingMode(StrEnum):
+    CONFIRM = "confirm"
+    AUTO = "auto"
+
+
+class MergeMethod(StrEnum):
+    REBASE = "rebase"
+    SQUASH = "squash"
+
+
+def _author(value: str) -> str:
+    if not re.fullmatch(r"[^<>]*[^<>\s] <[^<>\s]+>", value):
+        raise ValueError("must look like 'Name <address>'")
+    return value
+
+
+def _repo(value: str) -> str:
+    # A user name alone is a token too, as forges hand them out, except in an SSH URL.
+    if re.match(r"(?i)https?://[^/]*@|[a-z+]+://[^/@]*:[^/@]*@", value):
+        raise ValueError("must not hold a user or a password: store the token as a secret, and name it in `credential`")
+    return value
+
+
+Repo = Annotated[Line, AfterValidator(_repo)]
+Author = Annotated[Line, AfterValidator(_author)]
+ShellCommand = Annotated[
+    Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS), Trimmed] | None,
+    AfterValidator(lambda command: command or None),
+]
+MinDocs = Annotated[list[Name], Field(max_length=20), AfterValidator(lambda names: list(dict.fromkeys(names)))]
+CommandSeconds = Annotated[int, Field(ge=1, le=24 * 3600)]
+
+
+class ProjectSettings(Input):
+    base: Line | None = None
+    """The branch that work lands on. Default: the remote's default branch."""
+    credential: Name | None = None
+    """The secret that holds a token for HTTPS, or a private key for SSH."""
+    setup: ShellCommand = None
+    """Runs once in each new workspace, in the cage."""
+    check: ShellCommand = None
+    """Must exit 0, in the cage, on the very tree that lands."""
+    command_seconds: CommandSeconds = 3600
+    """The time limit of `setup`, and of `check`."""
+    min_docs: MinDocs = Field(default=["plan", "roadmap", "progress"])
+    """The documents that must have text before a queue closes."""
+    landing: LandingMode = LandingMode.CONFIRM
+    merge: MergeMethod = MergeMethod.REBASE
+    author: Author | None = None
+    """`Name <address>` for the commits that land. Default: as the agent made them."""
+
+
+class NewProject(ProjectSettings):
+    name: Name
+    repo: Repo
+    """A URL, or an absolute path on the train's machine."""
+
+
+class ProjectChange(ProjectSettings):
+    """Only the fields that are sent change."""
+
+    repo: Repo | None = None
+
+
+class Project(Model):
+    id: int
+    """Never reused, unlike the name. Repositories and caches on disk go by it."""
+    name: str
+    repo: str
+    base: str
+    credential: str | None
+    setup: str | None
+    check: str | None
+    command_seconds: int
+    min_docs: list[str]
+    landing: LandingMode
+    merge: MergeMethod
+    author: str | None
+    created_at: datetime
+
+
+class ProjectChanged(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "project.changed"
+    project: str
+    fields: list[str]
+
+
+class ProjectAdded(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "project.added"
+    project: str
+
+
+class ProjectRemoved(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "project.removed"
+    project: str
+
+
+_PROBING = (NotFound, Forbidden, RepositoryUnusable, VaultLocked)
+
+ADD_PROJECT = Command(ENGINE, "projects.add", NewProject, Project, {GATEWAY}, (NameTaken, *_PROBING), timeout=50)
+CHANGE_PROJECT = Command(
+    ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=50
+)
+REMOVE_PROJECT = Command(ENGINE, "projects.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
+GET_PROJECT = Call(ENGINE, "projects.get", ByName[Nothing], Project, {GATEWAY}, (NotFound,))
+LIST_PROJECTS = Call(ENGINE, "projects.list", Paging, Page[Project], {GATEWAY})

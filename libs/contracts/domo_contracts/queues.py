@@ -1,0 +1,294 @@
+"""Queues and their steps: the unit of work, and the operator's verbs on it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from domo_contracts import limits
+from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
+from domo_contracts.errors import HeadMoved, NotFound, PushBegun, WrongState
+from domo_contracts.events import Event
+from domo_contracts.landings import LandingStatus
+from domo_contracts.projects import LandingMode
+from domo_contracts.runs import Usage
+from domo_contracts.values import ById, Commit, Id, Input, Model, Name, Nothing, Page, Paging, Text, Title
+
+
+class QueueKind(StrEnum):
+    WORK = "work"
+
+
+class QueueState(StrEnum):
+    PROPOSED = "proposed"
+    OPEN = "open"
+    LANDING = "landing"
+    PAUSED = "paused"
+    CLOSED = "closed"
+
+
+class HoldKind(StrEnum):
+    """In the order in which they are shown."""
+
+    STEP_CAP = "step_cap"
+    QUESTION = "question"
+    CONFIRM = "confirm"
+    OPERATOR = "operator"
+    FAILED = "failed"
+    QUOTA = "quota"
+    SIGN_IN = "sign_in"
+    VAULT_LOCKED = "vault_locked"
+
+
+class Outcome(StrEnum):
+    LANDED = "landed"
+    DONE = "done"
+    """There was nothing to land."""
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+
+
+class StepState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    DONE = "done"
+    REFUSED = "refused"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class StepOrigin(StrEnum):
+    PLANNED = "planned"
+    PROPOSED = "proposed"
+    """A delivery named it as a next step."""
+    REFUSAL = "refusal"
+    REPAIR = "repair"
+    ANSWER = "answer"
+    MESSAGE = "message"
+
+
+Steps = Annotated[list[Text], Field(min_length=1, max_length=limits.STEPS_PER_REQUEST)]
+
+
+class NewQueue(Input):
+    project: Name
+    title: Title
+    steps: Steps
+    kind: QueueKind = QueueKind.WORK
+    role: Name | None = None
+    agent: Name | None = None
+    """Default: the only agent that there is."""
+    after: Id | None = None
+    """A queue that must land first."""
+
+
+class QueueChange(Input):
+    """Only the fields that are sent change."""
+
+    title: Title | None = None
+    steps: Annotated[list[Text], Field(max_length=limits.STEPS_PER_REQUEST)] | None = None
+    """Replaces the steps that have not been taken."""
+    agent: Name | None = None
+    position: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    """Its place among the queues that are not closed. 1 goes first."""
+    after: Id | None = None
+    """Null ends the wait."""
+
+
+class Acceptance(Input):
+    steps_cap: int = Field(ge=1, le=limits.STEPS_CAP, strict=True)
+    """The total allowed, also when raising it."""
+    landing: LandingMode | None = None
+    """Default: the project's."""
+
+
+class Confirmation(Input):
+    commit: Commit | None = None
+    """The commit that was read: the queue's `head`, or its landing's `candidate`."""
+
+
+class NewMessage(Input):
+    text: Text
+    interrupt: bool = False
+    """Stop the current run, and resume its session with this message."""
+
+
+class QueueQuery(Paging):
+    project: Name | None = None
+    state: QueueState | None = None
+
+
+class Hold(Model):
+    kind: HoldKind
+    detail: str
+
+
+class Review(Model):
+    passed: bool
+    reasons: list[str]
+
+
+class Note(Model):
+    text: str
+    at: datetime
+
+
+class Step(Model):
+    id: int
+    prompt: str
+    origin: StepOrigin
+    state: StepState
+    brief: str | None
+    report: str | None
+    artifacts: list[str]
+    commit: str | None
+    review: Review | None
+    notes: list[Note]
+
+
+class Message(Model):
+    id: int
+    text: str
+    at: datetime
+    step: int | None
+    """The step in which it reached the agent. Null until then."""
+
+
+class Queue(Model):
+    id: int
+    project: str
+    title: str
+    kind: QueueKind
+    role: str
+    agent: str | None
+    state: QueueState
+    reason: HoldKind | None
+    """The first hold."""
+    holds: list[Hold]
+    outcome: Outcome | None
+    steps_cap: int | None
+    steps_used: int
+    steps_pending: int
+    suggested_cap: int
+    """The steps used and planned, and a margin for repairs."""
+    after: int | None
+    parent: int | None
+    """The queue whose agent proposed this one."""
+    session_id: str | None
+    head: str | None
+    """The last commit that the train holds for it."""
+    landed_commit: str | None
+    created_at: datetime
+    closed_at: datetime | None
+    position: int | None
+    """Its place among the queues that are not closed."""
+    landing: LandingMode
+    landing_status: LandingStatus | None
+    progress: str
+    """What is done and what is missing, as text."""
+    usage: Usage
+    """The sum of what its runs reported."""
+    steps: list[Step]
+    messages: list[Message]
+
+
+class QueueEvent(Event):
+    source: ClassVar = ENGINE
+    queue: int
+
+
+class QueueProposed(QueueEvent):
+    type: ClassVar = "queue.proposed"
+    by: str
+    title: str
+
+
+class QueueEdited(QueueEvent):
+    type: ClassVar = "queue.edited"
+    fields: list[str]
+
+
+class QueueAccepted(QueueEvent):
+    type: ClassVar = "queue.accepted"
+    steps_cap: int
+
+
+class QueueHeld(QueueEvent):
+    type: ClassVar = "queue.held"
+    hold: HoldKind
+    detail: str
+
+
+class QueueReleased(QueueEvent):
+    type: ClassVar = "queue.released"
+    hold: HoldKind
+
+
+class QueueReady(QueueEvent):
+    """It passed its last review, and goes to the train."""
+
+    type: ClassVar = "queue.ready"
+    head: str
+
+
+class QueueConfirmed(QueueEvent):
+    type: ClassVar = "queue.confirmed"
+    candidate: str
+
+
+class QueueReopened(QueueEvent):
+    type: ClassVar = "queue.reopened"
+
+
+class QueueClosed(QueueEvent):
+    type: ClassVar = "queue.closed"
+    outcome: Outcome
+    landed_commit: str | None
+
+
+class MessageSent(QueueEvent):
+    type: ClassVar = "queue.message"
+    text: str
+
+
+class StepAdded(QueueEvent):
+    type: ClassVar = "step.added"
+    step: int
+    origin: StepOrigin
+
+
+class StepNoted(QueueEvent):
+    type: ClassVar = "step.noted"
+    step: int
+    text: str
+
+
+class StepDelivered(QueueEvent):
+    type: ClassVar = "step.delivered"
+    step: int
+    brief: str
+
+
+class StepReviewed(QueueEvent):
+    type: ClassVar = "step.reviewed"
+    step: int
+    state: StepState
+    reasons: list[str]
+
+
+_STATE = (NotFound, WrongState)
+
+PROPOSE_QUEUE = Command(ENGINE, "queues.propose", NewQueue, Queue, {GATEWAY}, (NotFound,))
+CHANGE_QUEUE = Command(ENGINE, "queues.change", ById[QueueChange], Queue, {GATEWAY}, (*_STATE, PushBegun))
+ACCEPT_QUEUE = Command(ENGINE, "queues.accept", ById[Acceptance], Queue, {GATEWAY}, _STATE)
+REJECT_QUEUE = Command(ENGINE, "queues.reject", ById[Nothing], Queue, {GATEWAY}, _STATE)
+PAUSE_QUEUE = Command(ENGINE, "queues.pause", ById[Nothing], Queue, {GATEWAY}, (*_STATE, PushBegun))
+RESUME_QUEUE = Command(ENGINE, "queues.resume", ById[Nothing], Queue, {GATEWAY}, _STATE)
+CANCEL_QUEUE = Command(ENGINE, "queues.cancel", ById[Nothing], Queue, {GATEWAY}, (*_STATE, PushBegun))
+LAND_QUEUE = Command(ENGINE, "queues.land", ById[Confirmation], Queue, {GATEWAY}, (*_STATE, HeadMoved))
+SEND_MESSAGE = Command(ENGINE, "queues.message", ById[NewMessage], Queue, {GATEWAY}, (*_STATE, PushBegun))
+GET_QUEUE = Call(ENGINE, "queues.get", ById[Nothing], Queue, {GATEWAY}, (NotFound,))
+LIST_QUEUES = Call(ENGINE, "queues.list", QueueQuery, Page[Queue], {GATEWAY})
+"""Newest first. A page is cut short before it would be too large for the bus."""

@@ -1,0 +1,113 @@
+"""The train's repositories: one for each project, with the base and every queue's commits.
+
+Git itself moves over HTTP. The door passes `/git/{project}.git/...` on to the train unchanged, with the ticket as
+the password, and the train asks the engine what that ticket may do.
+"""
+
+from enum import StrEnum
+
+from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, Call
+from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, Unauthorized, VaultLocked
+from domo_contracts.projects import Project
+from domo_contracts.values import Line, Model, Nothing, Paging, WithToken
+
+
+def base_ref(base: str) -> str:
+    return f"refs/heads/{base}"
+
+
+def queue_ref(queue: int) -> str:
+    return f"refs/queues/{queue}"
+
+
+def candidate_ref(queue: int) -> str:
+    return f"refs/candidates/{queue}"
+
+
+class Remote(Model):
+    repo: str
+    base: str | None
+    credential: str | None
+
+
+class Probed(Model):
+    base: str
+
+
+class Grant(Model):
+    project: Project
+    read: list[str]
+    """The refs that may be fetched. No other is shown or served."""
+    write: str | None
+    """The one ref that may be pushed. It may be forced, since an agent may rebase."""
+
+
+class CommitQuery(Model):
+    project_id: int
+    queue: int
+    commit: str
+    paths: list[str]
+
+
+class CommitFacts(Model):
+    held: bool
+    """The queue's ref points at the commit."""
+    missing: list[str]
+    """Those of the paths that are neither a file nor a folder in it."""
+
+
+class DiffQuery(Paging):
+    path: Line | None = None
+    """Only this file."""
+
+
+class DiffRequest(Model):
+    project: Project
+    queue: int
+    head: str
+    query: DiffQuery
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+
+
+class FileDiff(Model):
+    path: str
+    old_path: str | None
+    change: Change
+    additions: int
+    deletions: int
+    binary: bool
+    patch: str
+    truncated: bool
+    """The patch is cut at the limit."""
+
+
+class Diff(Model):
+    """The landing's candidate against its base, if this head has one; else the head against where it forked."""
+
+    base_commit: str
+    commit: str
+    """Pass it to `land`, to confirm just what was read."""
+    files: int
+    additions: int
+    deletions: int
+    items: list[FileDiff]
+    next: str | None
+
+
+_REMOTE = (RepositoryUnusable, VaultLocked, NotFound, Forbidden)
+
+PROBE_REMOTE = Call(TRAIN, "repositories.probe", Remote, Probed, {ENGINE}, _REMOTE, timeout=40)
+"""Checks that the remote answers and has the base, without fetching it."""
+REFRESH_BASE = Call(
+    TRAIN, "repositories.refresh", WithToken[Nothing], Nothing, {SANDBOX}, (Unauthorized, *_REMOTE), timeout=1800
+)
+"""Fetches the base of the ticket's project from its remote. A sandbox asks before it makes a queue's workspace."""
+INSPECT_COMMIT = Call(TRAIN, "repositories.inspect", CommitQuery, CommitFacts, {ENGINE}, timeout=30)
+READ_DIFF = Call(TRAIN, "repositories.diff", DiffRequest, Diff, {GATEWAY}, (NotFound,), timeout=30)
+GET_GRANT = Call(ENGINE, "orders.grant", WithToken[Nothing], Grant, {TRAIN}, (Unauthorized,))

@@ -1,0 +1,116 @@
+"""The base models, and the kinds of value that requests are made of."""
+
+import re
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from domo_contracts import limits
+
+
+class Model(BaseModel):
+    """What a service says. Unknown fields are ignored, so that a newer service can add some."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True, hide_input_in_errors=True)
+
+
+class Input(Model):
+    """What a person or an agent sends. An unknown field is a mistake, and is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Nothing(Model):
+    """The request or the reply of a call that needs none."""
+
+
+def _as_saved(value: object) -> object:
+    """Drop what editors add to text: a byte-order mark, and the CR of CRLF."""
+    if not isinstance(value, str):
+        return value
+    if "\0" in value:
+        raise ValueError("must not contain a NUL character")
+    return value.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _trimmed(value: object) -> object:
+    value = _as_saved(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _one_line(value: str) -> str:
+    return " ".join(value.split())
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", value) or ".." in value:
+        raise ValueError("must start with a letter or a digit, and hold only letters, digits, '.', '_' and '-'")
+    return value
+
+
+def storable(text: str) -> str:
+    """A program's output as PostgreSQL and JSON can hold it: no NUL, and no half of a surrogate pair."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def clipped(text: str, limit: int) -> str:
+    """The head and the tail of `text`, in at most `limit` characters, with a mark where the middle was."""
+    if len(text) <= limit:
+        return text
+    mark = f"\n[… cut from {len(text):,} characters …]\n"
+    half = max(0, limit - len(mark)) // 2
+    return text[:half] + mark + text[len(text) - half :]
+
+
+AsSaved = BeforeValidator(_as_saved)
+Trimmed = BeforeValidator(_trimmed)
+
+Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=64), Trimmed, AfterValidator(_name)]
+Title = Annotated[
+    str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed, AfterValidator(_one_line)
+]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.TEXT_CHARS), Trimmed]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Trimmed]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{7,64}$"), Trimmed]
+Token = Annotated[str, Field(max_length=512, repr=False)]
+
+T = TypeVar("T")
+
+
+class Paging(Input):
+    after: Annotated[str, StringConstraints(max_length=200), AsSaved] | None = None
+    """The `next` of the page before."""
+    limit: int = Field(default=50, ge=1, le=limits.PAGE_ITEMS)
+
+
+class Envelope(Model):
+    """The base of generic models. Pydantic cannot read attribute docstrings from their parametrised forms."""
+
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+
+class Page(Envelope, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Pass it as `after` for the next page. Null on the last one.")
+
+
+class ByName(Envelope, Generic[T]):
+    """A request about the thing with this name."""
+
+    name: Name
+    body: T
+
+
+class ById(Envelope, Generic[T]):
+    """A request about the thing with this id."""
+
+    id: Id
+    body: T
+
+
+class WithToken(Envelope, Generic[T]):
+    """A request for which the owner, not the caller, checks the token."""
+
+    token: Token
+    body: T
