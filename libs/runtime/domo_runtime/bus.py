@@ -1,0 +1,198 @@
+"""A service's connection to NATS: it makes the declared calls, answers its own, and hears events in passing."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import nats.errors
+import structlog
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from pydantic import ValidationError
+
+from domo_contracts.calls import Call, Command, Reply, Request, Service
+from domo_contracts.errors import DomoError, InternalError, InvalidInput, Problem, TooLarge, Unavailable
+from domo_contracts.health import HEALTH
+from domo_contracts.values import Nothing
+from domo_runtime.logs import conceal, current_request_id, request_context
+from domo_runtime.loops import Tasks, background, backoff
+from domo_runtime.settings import ServiceSettings
+
+log = structlog.get_logger(__name__)
+
+_REQUEST_ID, _KEY, _ERROR = "Request-Id", "Idempotency-Key", "Error"
+_HEADER_ROOM = 1024
+_CONNECT_SECONDS = 30
+
+
+def inbox_prefix(service: Service) -> str:
+    return f"_INBOX_{service}"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    caller: Service
+    key: str | None
+    """The idempotency key of a `Command`."""
+
+
+class Bus:
+    def __init__(self, service: Service, client: Client, tasks: Tasks) -> None:
+        self.service = service
+        self.client = client
+        self._tasks = tasks
+        self._on_reconnect: list[Callable[[], None]] = []
+
+    async def call(
+        self, call: Call[Request, Reply], request: Request, *, key: str | None = None, patience: float = 0
+    ) -> Reply:
+        """Raises the owner's error, or `Unavailable` once it has tried for `patience` seconds, which may be infinite.
+
+        Every try of a `Command` carries the same key: `key`, or a new one.
+        """
+        headers = {_REQUEST_ID: current_request_id() or uuid.uuid4().hex[:16]}
+        if isinstance(call, Command):
+            headers[_KEY] = key or uuid.uuid4().hex
+        # What was not set stays unset, so that a change can tell a missing field from a null.
+        payload = self._fitting(request.model_dump_json(exclude_unset=True).encode())
+        deadline = time.monotonic() + patience
+        delays = backoff()
+        while True:
+            try:
+                return await self._ask(call, payload, headers)
+            except Unavailable:
+                delay = next(delays)
+                if time.monotonic() + delay > deadline:
+                    raise
+                await asyncio.sleep(delay)
+
+    async def _ask(self, call: Call[Any, Reply], payload: bytes, headers: dict[str, str]) -> Reply:
+        if not self.client.is_connected:
+            raise Unavailable("NATS is not reachable. Try again shortly.")
+        try:
+            reply = await self.client.request(call.subject(self.service), payload, call.timeout, headers=headers)
+        except nats.errors.Error as error:
+            raise Unavailable(f"The {call.owner} service does not answer. Try again shortly.") from error
+        if reply.headers and _ERROR in reply.headers:
+            raise DomoError.from_problem(Problem.model_validate_json(reply.data))
+        return call.reply.model_validate_json(reply.data)
+
+    async def serve(self, call: Call[Request, Reply], handler: Callable[[Incoming, Request], Awaitable[Reply]]) -> None:
+        """Requests are handled concurrently, and shared among the running copies of the service."""
+
+        async def received(message: Msg) -> None:
+            self._tasks.start(self._answer(call, handler, message))
+
+        await self.client.subscribe(call.subject("*"), queue=call.owner, cb=received)
+
+    async def _answer(
+        self, call: Call[Request, Reply], handler: Callable[[Incoming, Request], Awaitable[Reply]], message: Msg
+    ) -> None:
+        headers = message.headers or {}
+        incoming = Incoming(Service(message.subject.rpartition(".")[2]), headers.get(_KEY))
+        with request_context(headers.get(_REQUEST_ID)):
+            failure: DomoError | None = None
+            try:
+                reply = await handler(incoming, _parsed(call, message.data))
+                payload = self._fitting(reply.model_dump_json().encode())
+            except DomoError as error:
+                failure = error
+            except Exception:
+                log.exception("call failed", call=call.name, caller=incoming.caller)
+                failure = InternalError(f"The {call.owner} failed. Its log has request {current_request_id()}.")
+            log.debug("call", call=call.name, caller=incoming.caller, error=failure and failure.code)
+            if failure:
+                payload = failure.problem().model_dump_json().encode()
+            await self.client.publish(message.reply, payload, headers={_ERROR: failure.code} if failure else None)
+
+    def _fitting(self, payload: bytes) -> bytes:
+        if len(payload) + _HEADER_ROOM > self.client.max_payload:
+            raise TooLarge(f"{len(payload):,} bytes do not fit in a message of {self.client.max_payload:,}.")
+        return payload
+
+    async def watch(self, subject: str, wake: Callable[[], None]) -> None:
+        """Calls `wake` for each event on the subject, and after a reconnect, when some may have been missed."""
+
+        async def received(_: Msg) -> None:
+            wake()
+
+        self._on_reconnect.append(wake)
+        await self.client.subscribe(subject, cb=received)
+
+    def on_reconnect(self, wake: Callable[[], None]) -> None:
+        self._on_reconnect.append(wake)
+
+    async def reconnected(self) -> None:
+        log.info("reconnected to NATS", service=self.service)
+        for wake in self._on_reconnect:
+            wake()
+
+    async def report_ready(self, check: Callable[[], Awaitable[None]] | None = None) -> None:
+        """From now on answer health calls, as long as `check` does not raise. Call it last."""
+
+        async def healthy(_: Incoming, nothing: Nothing) -> Nothing:
+            if check:
+                await check()
+            return nothing
+
+        await self.serve(HEALTH[self.service], healthy)
+        await self.client.flush()
+
+    async def unready(self) -> list[Service]:
+        """The services that do not answer."""
+
+        async def answers(service: Service) -> bool:
+            try:
+                await self.call(HEALTH[service], Nothing())
+            except DomoError:
+                return False
+            return True
+
+        answered = await asyncio.gather(*map(answers, Service))
+        return [service for service, ready in zip(Service, answered, strict=True) if not ready]
+
+
+def _parsed(call: Call[Request, Any], payload: bytes) -> Request:
+    try:
+        return call.request.model_validate_json(payload)
+    except ValidationError as error:
+        raise InvalidInput.describing(error.errors()) from None
+
+
+@asynccontextmanager
+async def connected(service: Service, settings: ServiceSettings) -> AsyncIterator[Bus]:
+    password = settings.nats_password.get_secret_value()
+    conceal(password)
+    client = Client()
+
+    async def failed(error: Exception) -> None:
+        # A permission that the server refuses shows only here; the caller just times out.
+        (log.debug if isinstance(error, OSError) else log.warning)("NATS", service=service, error=str(error))
+
+    try:
+        async with background() as tasks:
+            bus = Bus(service, client, tasks)
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await client.connect(
+                        settings.nats_url,
+                        name=service,
+                        user=service,
+                        password=password,
+                        inbox_prefix=inbox_prefix(service),
+                        max_reconnect_attempts=-1,
+                        reconnect_time_wait=1,
+                        ping_interval=20,
+                        error_cb=failed,
+                        reconnected_cb=bus.reconnected,
+                    )
+            except (TimeoutError, nats.errors.Error) as error:
+                cause = client.last_error or error
+                raise Unavailable(f"Cannot connect to NATS at {settings.nats_url} as {service}: {cause}") from error
+            yield bus
+    finally:
+        await client.close()

@@ -1,0 +1,123 @@
+"""A service's schema in PostgreSQL, and transactions in which a change commits together with its events."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import psycopg.errors
+from sqlalchemy import URL, ColumnElement, exc, func, make_url, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+
+from domo_contracts.errors import Unavailable
+from domo_contracts.events import Event, Recorded
+from domo_runtime import tables
+from domo_runtime.logs import conceal, current_request_id
+
+
+def driver_url(url: str) -> URL:
+    return make_url(url).set(drivername="postgresql+psycopg")
+
+
+def violated(error: exc.IntegrityError) -> str | None:
+    """The name of the constraint, to turn into a domain error."""
+    return error.orig.diag.constraint_name if isinstance(error.orig, psycopg.errors.Error) else None
+
+
+def seconds_from_now(seconds: float) -> ColumnElement[datetime]:
+    """A deadline on the database's clock."""
+    return func.now() + timedelta(seconds=seconds)
+
+
+class Tx(AsyncSession):
+    """A transaction. It takes a connection at its first statement, so calls made before that hold none."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.emitted: list[dict[str, Any]] = []
+
+    def emit(self, event: Event) -> None:
+        data = event.model_dump(mode="json")
+        self.emitted.append(
+            {
+                "source": event.source,
+                "type": event.type,
+                "at": datetime.now(UTC),
+                "queue": data.get("queue"),
+                "request_id": current_request_id(),
+                "data": data,
+            }
+        )
+
+    def copy(self, event: Recorded) -> None:
+        """Put another service's event into this one's feed."""
+        self.emitted.append(event.model_dump(exclude={"seq"}))
+
+    async def cursor(self, name: str, *, lock: bool = False) -> int:
+        if lock:
+            return await self._raise_cursor(name, 0, tables.cursors.c.seq)
+        return await self.scalar(select(tables.cursors.c.seq).where(tables.cursors.c.name == name)) or 0
+
+    async def move_cursor(self, name: str, to: int) -> None:
+        """It never moves back."""
+        await self._raise_cursor(name, to, func.greatest(tables.cursors.c.seq, to))
+
+    async def _raise_cursor(self, name: str, first: int, then: ColumnElement[int]) -> int:
+        upsert = insert(tables.cursors).values(name=name, seq=first)
+        upsert = upsert.on_conflict_do_update(index_elements=["name"], set_={"seq": then})
+        seq: int = (await self.execute(upsert.returning(tables.cursors.c.seq))).scalar_one()
+        return seq
+
+    async def write_events(self) -> None:
+        # The head's row stays locked until the commit, so events are numbered in commit order, without gaps, and a
+        # reader that follows a cursor can never pass one that commits late. It is the last lock that a
+        # transaction takes, so it cannot be part of a deadlock.
+        await self.flush()
+        count = len(self.emitted)
+        head = await self._raise_cursor("head", count, tables.cursors.c.seq + count)
+        rows = [{"seq": seq, **event} for seq, event in enumerate(self.emitted, start=head - count + 1)]
+        await self.execute(insert(tables.events), rows)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = driver_url(url)
+        conceal(address.password or "")
+        self._engine = create_async_engine(
+            address,
+            pool_size=3,
+            max_overflow=12,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 5},
+        )
+        self._on_events: list[Callable[[], None]] = []
+
+    def on_events(self, wake: Callable[[], None]) -> None:
+        """Call `wake` whenever this process has committed events."""
+        self._on_events.append(wake)
+
+    @asynccontextmanager
+    async def begin(self) -> AsyncIterator[Tx]:
+        """Commits on leaving, and rolls back on an error. Nothing else commits."""
+        try:
+            async with Tx(bind=self._engine, expire_on_commit=False) as tx:
+                yield tx
+                if tx.emitted:
+                    await tx.write_events()
+                await tx.commit()
+        except (exc.OperationalError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Unavailable(f"The database does not answer ({cause}). Try again shortly.") from error
+        if tx.emitted:
+            for wake in self._on_events:
+                wake()
+
+    async def ping(self) -> None:
+        async with self.begin() as tx:
+            await tx.execute(select(1))
+
+    async def close(self) -> None:
+        await self._engine.dispose()

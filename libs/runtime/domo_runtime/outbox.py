@@ -1,0 +1,72 @@
+"""Relays a service's event table to its JetStream stream.
+
+If it dies halfway, some events are published twice, and consumers drop them by their `seq`. If the stream is lost,
+it is made again, and consumers read what they missed from the table.
+"""
+
+import nats.errors
+from nats.js.api import StreamConfig
+from sqlalchemy import ColumnElement, select
+
+from domo_contracts.calls import Service
+from domo_contracts.errors import Unavailable
+from domo_contracts.events import Recorded, event_subject
+from domo_runtime.bus import Bus
+from domo_runtime.database import Database, Tx
+from domo_runtime.loops import Loop
+from domo_runtime.tables import events
+
+_BATCH = 200
+
+
+def stream_name(source: Service) -> str:
+    return f"EVENTS_{source}"
+
+
+async def read_events(tx: Tx, *conditions: ColumnElement[bool], after: int, limit: int) -> list[Recorded]:
+    rows = await tx.execute(select(events).where(events.c.seq > after, *conditions).order_by(events.c.seq).limit(limit))
+    return [Recorded.model_validate(row._asdict()) for row in rows]
+
+
+class Relay:
+    def __init__(self, bus: Bus, database: Database) -> None:
+        self._service = bus.service
+        self._jetstream = bus.client.jetstream(timeout=2)
+        self._database = database
+        self._stream_exists = False
+        self.loop = Loop(f"{bus.service} outbox", self.tick, every=30)
+        database.on_events(self.loop.wake)
+        bus.on_reconnect(self._doubt_stream)
+
+    def _doubt_stream(self) -> None:
+        self._stream_exists = False
+        self.loop.wake()
+
+    async def tick(self) -> float | None:
+        async with self._database.begin() as tx:
+            batch = await read_events(tx, after=await tx.cursor("relayed"), limit=_BATCH)
+        try:
+            await self._publish(batch)
+        except nats.errors.Error as error:
+            self._stream_exists = False
+            raise Unavailable(f"JetStream takes no events: {error}") from error
+        if batch:
+            async with self._database.begin() as tx:
+                await tx.move_cursor("relayed", batch[-1].seq)
+        return 0 if len(batch) == _BATCH else None
+
+    async def _publish(self, batch: list[Recorded]) -> None:
+        if not self._stream_exists:
+            # The table is the record, so the stream need only bridge a consumer's restart.
+            config = StreamConfig(
+                name=stream_name(self._service), subjects=[event_subject(self._service)], max_age=3600, max_msgs=100_000
+            )
+            await self._jetstream.add_stream(config)
+            self._stream_exists = True
+        for event in batch:
+            if event.source == self._service:
+                await self._jetstream.publish(
+                    event_subject(event.source, event.type),
+                    event.model_dump_json().encode(),
+                    headers={"Nats-Msg-Id": str(event.seq)},
+                )

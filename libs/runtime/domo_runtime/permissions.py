@@ -1,0 +1,26 @@
+"""What each service may do on the bus. It follows from the contracts, and from nothing else."""
+
+from domo_contracts.calls import Service
+from domo_contracts.catalog import CALLS, CONSUMES, STATEFUL, WATCHES
+from domo_contracts.events import event_subject
+from domo_runtime.bus import inbox_prefix
+from domo_runtime.outbox import stream_name
+
+
+def nats_permissions(service: Service) -> dict[str, object]:
+    """The `permissions` of the service's user in nats-server's configuration."""
+    publish = [call.subject(service) for call in CALLS if service in call.callers]
+    if service in STATEFUL:
+        publish += [event_subject(service), f"$JS.API.STREAM.CREATE.{stream_name(service)}"]
+    for source in CONSUMES.get(service, ()):
+        consumer = f"{stream_name(source)}.{service}"
+        verbs = ("CREATE", "DURABLE.CREATE", "INFO", "MSG.NEXT")
+        publish += [f"$JS.API.CONSUMER.{verb}.{consumer}" for verb in verbs]
+        # Servers from 2.15 on put a domain and an account into the subject of an acknowledgement.
+        publish += [f"$JS.ACK.{consumer}.>", f"$JS.ACK.*.*.{consumer}.>"]
+    longest = max(call.timeout for call in CALLS if call.owner == service)
+    return {
+        "publish": {"allow": publish},
+        "subscribe": {"allow": [f"call.{service}.>", f"{inbox_prefix(service)}.>", *WATCHES.get(service, ())]},
+        "allow_responses": {"max": 1, "expires": f"{int(longest)}s"},
+    }
