@@ -1,0 +1,1 @@
+"""`domo`: the operator's client, and the launcher behind `domo up`."""

@@ -1,0 +1,1 @@
+"""The launcher behind `domo up`: private servers and every service, under one home folder."""

@@ -1,0 +1,62 @@
+"""Starts the stack: PostgreSQL and NATS, the trusted services in this process, and the sandbox in another."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import domo_door.main
+import domo_engine.main
+import domo_gateway.main
+import domo_train.main
+import domo_vault.main
+import httpx
+
+from domo_cli.stack import binaries
+from domo_cli.stack.children import supervised
+from domo_cli.stack.home import occupied
+from domo_cli.stack.nats import nats
+from domo_cli.stack.ports import free_port
+from domo_cli.stack.postgres import postgres
+from domo_cli.stack.wiring import Options, Wiring, local_url
+from domo_runtime.listener import bind
+
+
+@dataclass(frozen=True)
+class Stack:
+    url: str
+    door_url: str
+    setup_code: str | None
+    """For the one-time link, until a passphrase has been chosen."""
+
+
+@asynccontextmanager
+async def stack(options: Options) -> AsyncIterator[Stack]:
+    """Yields once every service answers. Raises `CannotStart`, having stopped whatever it had started."""
+    async with AsyncExitStack() as parts:
+        home = parts.enter_context(occupied(options.home))
+        binaries.git()
+        with bind(options.host, options.port, "--port"), bind(options.door_host, options.door_port, "--door-port"):
+            pass
+
+        postgres_port, nats_port = free_port(), free_port()
+        nats_url = await parts.enter_async_context(nats(home, nats_port))
+        admin_url = await parts.enter_async_context(postgres(home, postgres_port))
+        wiring = Wiring(options, home, admin_url, nats_url, (postgres_port, nats_port))
+        await asyncio.to_thread(wiring.provision)
+
+        vault = await parts.enter_async_context(domo_vault.main.running(wiring.vault()))
+        await parts.enter_async_context(domo_engine.main.running(wiring.engine()))
+        await parts.enter_async_context(domo_train.main.running(wiring.train()))
+        await parts.enter_async_context(domo_door.main.running(wiring.door()))
+        await parts.enter_async_context(domo_gateway.main.running(wiring.gateway()))
+
+        gateway = local_url(options.host, options.port)
+        async with httpx.AsyncClient(base_url=gateway, trust_env=False) as client:
+
+            async def is_ready() -> bool:
+                return (await client.get("/readyz")).is_success
+
+            await parts.enter_async_context(supervised(wiring.sandbox(), home, is_ready))
+        door = local_url(options.door_host, options.door_port)
+        yield Stack(options.url or gateway, options.door_url or door, vault.setup_code)

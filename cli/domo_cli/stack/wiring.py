@@ -1,0 +1,119 @@
+"""Gives each service its settings: its own passwords, its own folder, and where the others are."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from domo_cli.stack.children import Program
+from domo_cli.stack.home import Home
+from domo_cli.stack.nats import nats_password
+from domo_cli.stack.ports import free_port
+from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Service
+from domo_contracts.catalog import STATEFUL
+from domo_door.settings import DoorSettings
+from domo_engine.settings import EngineSettings
+from domo_gateway.settings import GatewaySettings
+from domo_runtime.provision import provision, role_url
+from domo_train.settings import TrainSettings
+from domo_vault.settings import VaultSettings
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator chooses."""
+
+    home: Path
+    host: str = "127.0.0.1"
+    port: int = 7806
+    door_host: str = "127.0.0.1"
+    door_port: int = 7807
+    url: str | None = None
+    door_url: str | None = None
+    passphrase_file: Path | None = None
+    log_level: str = "info"
+
+
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches a listener."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@dataclass(frozen=True)
+class Wiring:
+    options: Options
+    home: Home
+    admin_url: str = field(repr=False)
+    nats_url: str
+    server_ports: tuple[int, ...]
+    train_port: int = field(default_factory=free_port)
+
+    def provision(self) -> None:
+        provision(self.admin_url, {service: self.home.password(f"postgres {service}") for service in STATEFUL})
+
+    def database_url(self, service: Service) -> SecretStr:
+        return SecretStr(role_url(self.admin_url, service, self.home.password(f"postgres {service}")))
+
+    def nats_password(self, service: Service) -> SecretStr:
+        return SecretStr(nats_password(self.home, service))
+
+    def vault(self) -> VaultSettings:
+        return VaultSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(VAULT),
+            database_url=self.database_url(VAULT),
+            passphrase_file=self.options.passphrase_file,
+        )
+
+    def engine(self) -> EngineSettings:
+        return EngineSettings(
+            nats_url=self.nats_url, nats_password=self.nats_password(ENGINE), database_url=self.database_url(ENGINE)
+        )
+
+    def train(self) -> TrainSettings:
+        return TrainSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(TRAIN),
+            database_url=self.database_url(TRAIN),
+            train_dir=self.home.folder("train"),
+            train_host="127.0.0.1",
+            train_port=self.train_port,
+        )
+
+    def gateway(self) -> GatewaySettings:
+        return GatewaySettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(GATEWAY),
+            host=self.options.host,
+            port=self.options.port,
+            url=self.options.url,
+        )
+
+    def door(self) -> DoorSettings:
+        return DoorSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(DOOR),
+            door_host=self.options.door_host,
+            door_port=self.options.door_port,
+            door_url=self.options.door_url,
+            train_url=local_url("127.0.0.1", self.train_port),
+        )
+
+    def sandbox(self) -> Program:
+        """It gets the operator's environment, to find the agents' CLIs, but of our settings only its own."""
+        options = self.options
+        private = [self.home.path, *([options.passphrase_file.resolve()] if options.passphrase_file else [])]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("DOMO_")} | {
+            "DOMO_NATS_URL": self.nats_url,
+            "DOMO_NATS_PASSWORD": nats_password(self.home, SANDBOX),
+            "DOMO_SANDBOX_DIR": str(self.home.path / "sandbox"),
+            "DOMO_DOOR_URL": local_url(options.door_host, options.door_port),
+            "DOMO_STACK_PORTS": json.dumps([options.port, self.train_port, *self.server_ports]),
+            "DOMO_PRIVATE_PATHS": json.dumps([str(path) for path in private]),
+            "DOMO_LOG_LEVEL": options.log_level,
+        }
+        return Program("sandbox", (sys.executable, "-I", "-m", "domo_sandbox"), env)

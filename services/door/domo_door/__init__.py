@@ -1,0 +1,1 @@
+"""The door: the agents' HTTP API. It keeps no state and cannot make an operator's call."""

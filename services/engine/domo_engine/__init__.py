@@ -1,0 +1,1 @@
+"""The engine: projects, documents, queues, steps and runs. It is the only scheduler."""

@@ -1,0 +1,1 @@
+"""The gateway: the operator's HTTP API. It keeps no state."""

@@ -1,0 +1,1 @@
+"""The sandbox: workspaces, and the cage in which agents and checks run."""

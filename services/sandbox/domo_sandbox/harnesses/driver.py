@@ -1,0 +1,76 @@
+"""What the runner needs from a harness. A driver serves one run, and starts no process itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from domo_contracts.agents import Agent, Role
+from domo_contracts.orders import Session
+from domo_contracts.runs import EndCause, Usage
+from domo_contracts.transcripts import Entry
+
+
+@dataclass(frozen=True)
+class Situation:
+    agent: Agent
+    role: Role
+    session: Session | None
+    secrets: Mapping[str, str] = field(repr=False)
+    """By variable name. The runner puts them in the environment."""
+    checkout: Path
+    home: Path
+    """Like `checkout`, the worker's own: it may have put a link or a pipe at any path inside."""
+    given: Path
+    """An empty folder that the driver may fill, and that the worker can read but not change."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(repr=False)
+    """Added to the cage's own environment and the secrets."""
+    read_paths: Sequence[Path]
+    """The program's own files."""
+    path: Sequence[Path]
+    """Folders to put first on PATH."""
+    ports: Sequence[int]
+    """The model server's."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    cause: EndCause
+    detail: str | None = None
+    last_words: str = ""
+    usage: Usage = field(default_factory=Usage)
+    session: Session | None = None
+
+
+class RunRefused(Exception):
+    """The run cannot begin. The detail tells the operator what to mend."""
+
+    def __init__(self, cause: EndCause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+        self.detail = detail
+
+
+class Driver(Protocol):
+    session_id: str | None
+    """Set as soon as it is known."""
+
+    def launch(self) -> Launch:
+        """May touch the disk, and raise `RunRefused`. The prompt goes to the program's standard input."""
+
+    def read(self, line: str) -> Sequence[Entry] | None:
+        """One line of standard output. None means that it is no event of this CLI, and is shown as plain output.
+
+        The entries are whole and not redacted: the runner redacts them first, and then cuts them.
+        """
+
+    def conclude(self, exit_code: int, output: str) -> Conclusion:
+        """`output` is the end of standard error and of the plain output, as they arrived. A signal is negative.
+
+        It is asked of a stopped run too, for the usage and the session.
+        """

@@ -1,0 +1,1 @@
+"""The vault: the passphrase, the secrets and the operator's tokens."""

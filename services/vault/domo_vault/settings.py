@@ -1,0 +1,10 @@
+"""The vault's settings."""
+
+from pathlib import Path
+
+from domo_runtime.settings import StatefulSettings
+
+
+class VaultSettings(StatefulSettings):
+    passphrase_file: Path | None = None
+    """Create or unlock the vault from this file at the start."""
