@@ -1,0 +1,3 @@
+from domo_cli.main import main
+
+main()
