@@ -1,0 +1,72 @@
+"""Stays outside the cage as the parent of all that runs in it, and leaves none of it alive.
+
+As a subreaper it inherits every orphan, so it has no children only when the whole tree is gone. It signals only its
+own children and their groups: until it has reaped them, their ids cannot pass to a stranger.
+"""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from domo_runtime.privileges import die_with_parent, prctl
+
+_PR_SET_CHILD_SUBREAPER = 36
+_HEARD = {signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
+
+
+def supervise(work: Callable[[], NoReturn], parent: int) -> int:
+    """Calls `work` in a child, and returns its exit code, or its signal negated.
+
+    SIGINT is passed on. SIGTERM, or the death of `parent`, kills the tree.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, _HEARD)
+    for number in (*_HEARD, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    die_with_parent(signal.SIGTERM, parent)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    if (worker := os.fork()) == 0:
+        os.setsid()
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        work()
+    try:
+        return _wait_for(worker)
+    finally:
+        _end_tree()
+
+
+def _wait_for(worker: int) -> int:
+    while (number := signal.sigwait(_HEARD)) in (signal.SIGCHLD, signal.SIGINT):
+        if number == signal.SIGINT:
+            with suppress(ProcessLookupError):
+                os.killpg(worker, signal.SIGINT)
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == worker:
+                return os.waitstatus_to_exitcode(ended[1])
+    return -signal.SIGKILL
+
+
+def _end_tree() -> None:
+    with suppress(ChildProcessError):
+        while True:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+            _kill_children()
+            signal.sigtimedwait({signal.SIGCHLD}, 0.01)
+
+
+def _kill_children() -> None:
+    # /proc is listed as it is read, by rising id, so this catches up with a process that keeps forking and exiting.
+    with os.scandir("/proc") as entries:
+        for entry in entries:
+            if not entry.name.isdigit():
+                continue
+            with suppress(ProcessLookupError, FileNotFoundError, PermissionError):
+                _, parent, group, _ = Path(entry.path, "stat").read_bytes().rpartition(b")")[2].split(maxsplit=3)
+                if int(parent) == os.getpid():
+                    os.kill(int(entry.name), signal.SIGKILL)
+                    # No fork can slip past a signal to the group. A worker is in ours only before its `setsid`.
+                    if int(group) != os.getpgrp():
+                        os.killpg(int(group), signal.SIGKILL)
