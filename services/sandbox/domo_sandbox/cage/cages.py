@@ -1,6 +1,7 @@
 """The service's side of the launcher: starts commands in the cage, and sees to it that they end."""
 
 import asyncio
+import errno
 import hashlib
 import itertools
 import os
@@ -152,14 +153,21 @@ class Cages:
             )
 
             async def end() -> None:
-                await starting
-                await caged.end(mark)
+                await asyncio.wait([starting])
+                if not starting.exception():
+                    await caged.end(mark)
 
             try:
                 # Cancelled here, asyncio would kill the supervisor and leave the worker's children.
                 await asyncio.shield(starting)
                 caged.feed(job.stdin)
                 yield caged
+            except OSError as error:
+                if error.errno != errno.E2BIG:
+                    raise
+                raise CannotLaunch(
+                    "The command, or one of its secrets, is longer than Linux allows: 128 KiB."
+                ) from None
             finally:
                 await _to_the_end(asyncio.create_task(end()))
             if reason := os.pread(fault.fileno(), 4096, 0):

@@ -40,6 +40,11 @@ def worker_ids() -> tuple[int, int]:
     return (_NOBODY, _NOBODY) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
 
 
+def shell() -> str:
+    """Bash if there is one, since people write their commands for it."""
+    return "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+
+
 def key_stores() -> list[Path]:
     """Where the user who runs the stack may keep keys."""
     homes = {os.environ.get("HOME", "")}
@@ -105,7 +110,7 @@ class Policy(NamedTuple):
             "TMPDIR": str(self.tmp),
             "PATH": os.pathsep.join(dict.fromkeys([*map(str, self.path), *filter(is_usable, ours)])),
             "LANG": "C.UTF-8",
-            "SHELL": "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh",
+            "SHELL": shell(),
             "USER": user,
             "LOGNAME": user,
             "GIT_AUTHOR_NAME": _AUTHOR,

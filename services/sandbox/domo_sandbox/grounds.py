@@ -1,0 +1,49 @@
+"""What all of a sandbox's orders share: its folder, its cages and its caches."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from domo_contracts.agents import Role
+from domo_contracts.orders import Checkout, Execute, HandOver, Lease
+from domo_sandbox.cage.cages import Cages
+from domo_sandbox.cage.network import Network
+from domo_sandbox.settings import SandboxSettings
+from domo_sandbox.workspaces import folders
+from domo_sandbox.workspaces.repositories import Caches, Door
+from domo_sandbox.workspaces.workspace import Workspace
+
+
+class Grounds:
+    def __init__(self, settings: SandboxSettings, folder: Path, cages: Cages) -> None:
+        self.settings = settings
+        self.caches = Caches(folder)
+        self._folder = folder
+        self._cages = cages
+
+    def workspace(self, checkout: Checkout, root: Path | None = None) -> Workspace:
+        """The queue's own, unless another place is given."""
+        root = root or self._folder / "work" / str(checkout.queue)
+        private = (self._folder, *(path.absolute() for path in self.settings.private_paths))
+        return Workspace(root, self.caches.path(checkout), self._cages, private)
+
+    def scratch(self, lease: Lease) -> Path:
+        return self._folder / "scratch" / str(lease.run)
+
+    def door(self, order: Execute | HandOver) -> Door:
+        return Door.of(self.settings.door_url, order.checkout, order.ticket)
+
+    def network(self, role: Role, model_ports: Iterable[int] = ()) -> Network:
+        door = urlsplit(self.settings.door_url)
+        connect = {door.port or (443 if door.scheme == "https" else 80), *model_ports}
+        return Network(frozenset(connect), frozenset(role.ports), frozenset(self.settings.stack_ports))
+
+
+@asynccontextmanager
+async def cleared(settings: SandboxSettings) -> AsyncIterator[Grounds]:
+    """Yields once nothing of an earlier boot is alive."""
+    with folders.occupied(settings.sandbox_dir) as folder, closing(Cages(folder)) as cages:
+        await cages.end_leftovers()
+        await folders.remove(folder / "scratch")
+        yield Grounds(settings, folder, cages)

@@ -1,0 +1,37 @@
+"""The sandbox service."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+
+from domo_contracts.calls import SANDBOX
+from domo_contracts.orders import WAKE_TO_CLAIM
+from domo_contracts.runs import RunStopping
+from domo_runtime.bus import connected
+from domo_runtime.loops import background
+from domo_sandbox.cage import facts
+from domo_sandbox.grounds import cleared
+from domo_sandbox.service import Sandbox
+from domo_sandbox.settings import SandboxSettings
+
+log = structlog.get_logger(__name__)
+
+
+@asynccontextmanager
+async def running(settings: SandboxSettings) -> AsyncIterator[Sandbox]:
+    cage = await asyncio.to_thread(facts.inspect)
+    if cage.problem:
+        log.error("no worker can run", cause=cage.problem)
+    async with cleared(settings) as grounds, connected(SANDBOX, settings) as bus, background() as orders:
+        sandbox = Sandbox(bus, grounds, cage, orders)
+        for event in WAKE_TO_CLAIM:
+            await bus.watch(event.subject(), sandbox.claiming.wake)
+        await bus.watch(RunStopping.subject(), sandbox.renewing.wake)
+        await bus.report_ready()
+        try:
+            async with background(sandbox.claiming.run(), sandbox.renewing.run()):
+                yield sandbox
+        finally:
+            await sandbox.shut_down()

@@ -1,0 +1,1 @@
+"""One run: its preparation, its processes, and what they print."""

@@ -1,0 +1,236 @@
+"""Carries out an `Execute` order, from the workspace to the last process, and says how it ended."""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, VaultLocked
+from domo_contracts.orders import CheckTask, Execute, StepTask
+from domo_contracts.repositories import REFRESH_BASE, queue_ref
+from domo_contracts.runs import EndCause
+from domo_contracts.transcripts import Entry, EntryKind
+from domo_contracts.values import Nothing, WithToken, clipped
+from domo_contracts.vault import READ_RUN_SECRETS
+from domo_runtime import logs
+from domo_runtime.bus import Bus
+from domo_runtime.git import GitFailed
+from domo_runtime.loops import background
+from domo_sandbox import door_tool
+from domo_sandbox.cage import landlock
+from domo_sandbox.cage.cages import CannotLaunch, Job
+from domo_sandbox.cage.policy import Policy, real, shell, within
+from domo_sandbox.grounds import Grounds
+from domo_sandbox.harnesses.driver import Conclusion, RunRefused, Situation
+from domo_sandbox.harnesses.drivers import driver_for
+from domo_sandbox.runs.output import Output
+from domo_sandbox.runs.transcript import Transcript
+from domo_sandbox.workspaces import folders
+from domo_sandbox.workspaces.workspace import Start, Workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a run must end early."""
+
+    cause: EndCause
+    detail: str | None
+    grace_seconds: float
+    """Between SIGINT and the kill."""
+
+
+@dataclass(frozen=True)
+class _Exit:
+    code: int
+    output: str
+    timed_out: bool
+    halt: Halt | None
+
+
+class Attempt:
+    def __init__(
+        self, order: Execute, bus: Bus, grounds: Grounds, transcript: Transcript, on_session: Callable[[str], None]
+    ) -> None:
+        self._order = order
+        self._bus = bus
+        self._grounds = grounds
+        self._transcript = transcript
+        self._on_session = on_session
+        self._halt: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
+        scratch = grounds.scratch(order.lease) if isinstance(order.task, CheckTask) else None
+        self._workspace: Workspace = grounds.workspace(order.checkout, scratch)
+
+    def halt(self, halt: Halt) -> None:
+        if not self._halt.done():
+            self._halt.set_result(halt)
+
+    async def conclusion(self) -> Conclusion:
+        """Raises only for a fault of ours. Nothing of the run is alive afterwards, even if this is cancelled."""
+        task = self._order.task
+        try:
+            return await (self._step(task) if isinstance(task, StepTask) else self._check(task))
+        except RunRefused as refusal:
+            return Conclusion(refusal.cause, refusal.detail or None)
+        except VaultLocked as error:
+            return Conclusion(EndCause.VAULT_LOCKED, error.detail)
+        except (RepositoryUnusable, NotFound, Forbidden) as error:
+            return Conclusion(EndCause.CANNOT_START, error.detail)
+        except CannotLaunch as error:
+            return Conclusion(EndCause.CANNOT_START, str(error))
+
+    async def _step(self, task: StepTask) -> Conclusion:
+        try:
+            secrets = await self._unless_halted(self._secrets(task))
+        finally:
+            self._transcript.add(Entry(kind=EntryKind.PROMPT, text=task.prompt))
+        checkout = self._order.checkout
+        await self._unless_halted(
+            self._prepare(Start(checkout.head, queue_ref(checkout.queue)) if checkout.head else None)
+        )
+        if failure := await self._set_up():
+            return replace(failure, last_words="")
+
+        workspace, role = self._workspace, self._order.role
+        given = await workspace.empty_given()
+        driver = driver_for(
+            Situation(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given)
+        )
+        launch = await asyncio.to_thread(driver.launch)
+        tools = folders.make_ours(given / "door")
+        read = (given, *launch.read_paths, *door_tool.install(tools))
+        folders.share(given)
+        job = Job(
+            launch.argv,
+            self._policy(read, (tools, *launch.path)),
+            self._grounds.network(role, launch.ports),
+            {**secrets, **launch.env, "DOMO_DOOR": self._grounds.settings.door_url, "DOMO_TOKEN": task.token},
+            task.prompt.encode(),
+        )
+
+        def read_line(line: str) -> Sequence[Entry] | None:
+            entries = driver.read(line)
+            if driver.session_id:
+                self._on_session(driver.session_id)
+            return entries
+
+        if driver.session_id:
+            self._on_session(driver.session_id)
+        ended = await self._run(job, Output(self._transcript, read_line), None)
+        conclusion = driver.conclude(ended.code, ended.output)
+        return replace(conclusion, cause=ended.halt.cause, detail=ended.halt.detail) if ended.halt else conclusion
+
+    async def _check(self, task: CheckTask) -> Conclusion:
+        try:
+            await folders.remove(self._workspace.root)
+            await self._unless_halted(self._prepare(Start(task.commit, task.ref)))
+            return await self._set_up() or await self._command("check", task.command)
+        finally:
+            await folders.remove(self._workspace.root)
+
+    async def _secrets(self, task: StepTask) -> dict[str, str]:
+        if not task.agent.secrets:
+            return {}
+        secrets = await self._bus.call(READ_RUN_SECRETS, self._ticket(), patience=math.inf)
+        logs.conceal(*secrets.variables.values())
+        self._transcript.redactor.add(*secrets.variables.values())
+        return secrets.variables
+
+    async def _prepare(self, start: Start | None) -> None:
+        if problem := landlock.problem(landlock.abi()):
+            raise RunRefused(EndCause.CANNOT_START, problem)
+        checkout, workspace, door = self._order.checkout, self._workspace, self._grounds.door(self._order)
+        if not workspace.exists() and isinstance(self._order.task, StepTask):
+            self._transcript.notice(f"Making a workspace for {checkout.project}.")
+            await self._bus.call(REFRESH_BASE, self._ticket(), patience=math.inf)
+        base = await self._grounds.caches.update(checkout, door)
+        if not workspace.exists():
+            await workspace.make(checkout, base, door, start)
+            return
+        try:
+            await workspace.catch_up(checkout, base)
+        except GitFailed as failure:
+            # Only the agent can mend its repository, so it must run.
+            self._transcript.notice(f"Cannot bring origin/{checkout.base} up to date: {failure}")
+
+    async def _set_up(self) -> Conclusion | None:
+        """None if the run can go on."""
+        command = self._order.setup
+        if not command or self._workspace.is_set_up(command):
+            return None
+        self._workspace.record_set_up(None)
+        conclusion = await self._command("setup", command)
+        if conclusion.cause == EndCause.FINISHED:
+            self._workspace.record_set_up(command)
+            return None
+        if conclusion.cause in (EndCause.FAILED, EndCause.TIMED_OUT):
+            end = conclusion.last_words[-2000:].strip()
+            detail = f"{conclusion.detail} " + (f"The end of its output:\n{end}" if end else "It printed nothing.")
+            return replace(conclusion, cause=EndCause.SETUP_FAILED, detail=detail)
+        return conclusion
+
+    async def _command(self, name: str, command: str) -> Conclusion:
+        """One of the project's. It gets neither secrets nor a token."""
+        seconds = self._order.command_seconds
+        self._transcript.notice(f"Running {name}: {command}")
+        job = Job((shell(), "-c", command), self._policy(), self._grounds.network(self._order.role))
+        ended = await self._run(job, Output(self._transcript), seconds)
+        what = f"The {name} command `{clipped(self._transcript.redactor(command), 500)}`"
+        if ended.halt:
+            return Conclusion(ended.halt.cause, ended.halt.detail, ended.output)
+        if ended.timed_out:
+            return Conclusion(EndCause.TIMED_OUT, f"{what} did not finish in {seconds} seconds.", ended.output)
+        if ended.code:
+            how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed by signal {-ended.code}"
+            return Conclusion(EndCause.FAILED, f"{what} {how}.", ended.output)
+        return Conclusion(EndCause.FINISHED, None, ended.output)
+
+    async def _run(self, job: Job, output: Output, seconds: float | None) -> _Exit:
+        self._refuse_if_halted()
+        halt = None
+        async with self._workspace.cages.started(job, output.stdout, output.stderr) as caged, background() as tasks:
+            exiting = tasks.start(caged.exited.wait())
+            either: list[asyncio.Future[Any]] = [exiting, self._halt]
+            in_time, _ = await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if self._halt.done() and not caged.exited.is_set():
+                halt = self._halt.result()
+                caged.interrupt()
+                await caged.exits_within(halt.grace_seconds)
+        output.close()
+        return _Exit(caged.exit_code, output.end, not in_time, halt)
+
+    async def _unless_halted(self, work: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(work)
+        either: list[asyncio.Future[Any]] = [task, self._halt]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+        if task.cancelled():
+            self._refuse_if_halted()
+        return task.result()
+
+    def _refuse_if_halted(self) -> None:
+        if self._halt.done():
+            raise RunRefused(self._halt.result().cause, self._halt.result().detail or "")
+
+    def _policy(self, read: Iterable[Path] = (), path: Sequence[Path] = ()) -> Policy:
+        """The launcher carves what is private out of a folder above it. A path inside something private is refused."""
+        wanted = [*map(Path, self._order.role.read_paths), *read]
+        policy = self._workspace.policy(wanted, path)
+        hidden = policy.hidden()
+        for item in wanted:
+            if within(real(item), hidden) and not within(real(item), [self._workspace.root]):
+                raise RunRefused(
+                    EndCause.CANNOT_START,
+                    f"No worker may read {item}: it belongs to a key store or to the stack's own files. Move what "
+                    f"the run needs elsewhere, and change role {self._order.role.name} or the agent's command.",
+                )
+        return policy
+
+    def _ticket(self) -> WithToken[Nothing]:
+        return WithToken[Nothing](token=self._order.ticket, body=Nothing())

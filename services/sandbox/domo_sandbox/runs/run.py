@@ -1,0 +1,72 @@
+"""A run as the engine hears of it: its session, its transcript, and last its ending."""
+
+import math
+from contextlib import suppress
+
+import structlog
+
+from domo_contracts import limits
+from domo_contracts.errors import DomoError, LeaseLost
+from domo_contracts.orders import END_RUN, START_SESSION, Ending, Execute, SessionStarted, StepTask
+from domo_contracts.runs import EndCause
+from domo_runtime.bus import Bus
+from domo_runtime.git import GitFailed
+from domo_runtime.loops import Tasks, background
+from domo_runtime.redaction import Redactor
+from domo_sandbox.grounds import Grounds
+from domo_sandbox.harnesses.driver import Conclusion
+from domo_sandbox.runs.attempt import Attempt
+from domo_sandbox.runs.transcript import Transcript
+
+log = structlog.get_logger(__name__)
+
+_DETAIL_CHARS = 4_000
+
+
+class Run:
+    def __init__(self, order: Execute, bus: Bus, grounds: Grounds) -> None:
+        self._lease = order.lease
+        self._bus = bus
+        token = [order.task.token] if isinstance(order.task, StepTask) else []
+        self._transcript = Transcript(Redactor([order.ticket, *token]))
+        self._session_id: str | None = None
+        self._tasks: Tasks
+        self.attempt = Attempt(order, bus, grounds, self._transcript, self._on_session)
+
+    async def carry_out(self) -> None:
+        """Waits out any outage of the engine. If it is cancelled, the run is killed and nothing is reported."""
+        async with background() as self._tasks:
+            sending = self._tasks.start(self._transcript.send(self._bus, self._lease))
+            conclusion = await self._conclusion()
+            self._transcript.close()
+            await sending
+            ending = Ending(
+                lease=self._lease,
+                cause=conclusion.cause,
+                detail=conclusion.detail and self._transcript.fit(conclusion.detail, _DETAIL_CHARS),
+                last_words=self._transcript.fit(conclusion.last_words, limits.TEXT_CHARS),
+                usage=conclusion.usage,
+                session=conclusion.session,
+            )
+            await self._bus.call(END_RUN, ending, patience=math.inf)
+        log.info("run ended", run=self._lease.run, cause=ending.cause)
+
+    async def _conclusion(self) -> Conclusion:
+        try:
+            return await self.attempt.conclusion()
+        except (DomoError, GitFailed) as error:
+            log.warning("a run cannot be prepared", run=self._lease.run, cause=str(error))
+            return Conclusion(EndCause.LOST, f"The sandbox could not prepare the run: {error}")
+        except Exception as error:
+            log.exception("run failed", run=self._lease.run)
+            return Conclusion(EndCause.LOST, f"The sandbox failed, and its log has the details: {error!r}")
+
+    def _on_session(self, session_id: str) -> None:
+        if session_id != self._session_id:
+            self._session_id = session_id
+            self._tasks.start(self._start_session(session_id))
+
+    async def _start_session(self, session_id: str) -> None:
+        with suppress(LeaseLost):
+            started = SessionStarted(lease=self._lease, session_id=session_id)
+            await self._bus.call(START_SESSION, started, patience=math.inf)

@@ -1,0 +1,1 @@
+"""Workspaces, the caches that they borrow from, and the hand-over of their commits."""
