@@ -3,10 +3,14 @@
 from collections.abc import Callable
 
 from domo_contracts.agents import Harness
+from domo_sandbox.harnesses.claude import ClaudeDriver
+from domo_sandbox.harnesses.codex import CodexDriver
 from domo_sandbox.harnesses.command import CommandDriver
 from domo_sandbox.harnesses.driver import Driver, Situation
 
 _DRIVERS: dict[Harness, Callable[[Situation], Driver]] = {
+    Harness.CLAUDE: ClaudeDriver,
+    Harness.CODEX: CodexDriver,
     Harness.COMMAND: CommandDriver,
 }
 

@@ -1,6 +1,14 @@
-"""An agent's model server, as the CLIs and the cage need it spelled."""
+"""An agent's model server and its key, as the CLIs and the cage need them spelled."""
 
+import re
+from collections.abc import Sequence
 from urllib.parse import urlsplit
+
+from domo_contracts.runs import EndCause
+from domo_sandbox.harnesses.driver import RunRefused, Situation
+
+RETRIES = 2
+"""The CLIs retry even a wrong key. A longer outage is the engine's to wait out, which holds no slot meanwhile."""
 
 
 def ports_of(base_url: str | None) -> list[int]:
@@ -8,3 +16,25 @@ def ports_of(base_url: str | None) -> list[int]:
         return []
     url = urlsplit(base_url)
     return [url.port or (443 if url.scheme == "https" else 80)]
+
+
+def without_version(base_url: str) -> str:
+    return base_url.removesuffix("/v1")
+
+
+def with_version(base_url: str) -> str:
+    """Some servers have another version, or have it in the middle: `/v1beta/openai`."""
+    return base_url if re.search(r"/v\d", urlsplit(base_url).path) else f"{base_url}/v1"
+
+
+def key_variable(situation: Situation, accepted: Sequence[str]) -> str | None:
+    """The first of these that the agent has. Only a server of the operator's own choosing may need none."""
+    variable = next((name for name in accepted if situation.secrets.get(name)), None)
+    if variable is None and situation.agent.base_url is None:
+        raise RunRefused(EndCause.SIGN_IN, f"Agent {situation.agent.name} has no key. {how_to_give_a_key(accepted)}")
+    return variable
+
+
+def how_to_give_a_key(accepted: Sequence[str]) -> str:
+    first, *others = accepted
+    return f"Store one as a secret, and map the agent's variable {first} (or {' or '.join(others)}) to that secret."

@@ -1,0 +1,99 @@
+"""What the drivers of the vendors' CLIs have in common."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from domo_contracts.runs import EndCause, Usage
+from domo_contracts.transcripts import Entry
+from domo_sandbox.harnesses import endings, programs, sessions
+from domo_sandbox.harnesses.driver import Conclusion, Launch, Situation
+from domo_sandbox.harnesses.model_server import key_variable, ports_of
+
+
+class CliDriver(ABC):
+    """A run has finished only if the events say so: the CLIs exit 0 after some failures, and after an interrupt."""
+
+    NAME: ClassVar[str]
+    KEY_VARIABLES: ClassVar[Sequence[str]]
+    NO_SESSION: ClassVar[str]
+    """What the CLI says when asked to resume a session that it does not have."""
+    SETTINGS_IN_HOME: ClassVar[Sequence[str]]
+    """Shell patterns. No flag stops the CLI from loading some of these, so they are removed before each run."""
+
+    def __init__(self, situation: Situation) -> None:
+        self.session_id: str | None = None
+        self._situation = situation
+        self._finished = False
+        self._failure: tuple[EndCause, str] | None = None
+        self._last_words = ""
+        self._totals: Usage | None = None
+
+    @abstractmethod
+    def _arguments(self, key: str | None, resume: str | None) -> list[str]:
+        """`key` is the name of the variable that holds it."""
+
+    @abstractmethod
+    def _environment(self, key: str | None) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
+        """Also notes what the event says of the run. One of an unknown shape gives nothing."""
+
+    def launch(self) -> Launch:
+        agent, session = self._situation.agent, self._situation.session
+        program = programs.locate_cli(agent.harness, agent.command, self._situation.given)
+        key = key_variable(self._situation, self.KEY_VARIABLES)
+        arguments = self._arguments(key, sessions.resumable_id(session) if session else None)
+        # The home is the worker's, so it is cleaned from inside the cage.
+        clean = f'(cd "$HOME" && rm -rf -- {" ".join(self.SETTINGS_IN_HOME)}) && exec "$@"'
+        return Launch(
+            argv=["/bin/sh", "-c", clean, agent.harness.value, *program.argv, *arguments],
+            env=self._environment(key),
+            read_paths=program.read_paths,
+            path=program.path,
+            ports=ports_of(agent.base_url),
+        )
+
+    def read(self, line: str) -> Sequence[Entry] | None:
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            return None
+        return self._entries(event) if isinstance(event, dict) and "type" in event else None
+
+    def conclude(self, exit_code: int, output: str) -> Conclusion:
+        cause, detail = self._ending(exit_code, output)
+        usage, session = sessions.account(self._situation.session, self.session_id, self._totals)
+        return Conclusion(cause, detail, self._last_words, usage, session)
+
+    def _ending(self, exit_code: int, output: str) -> tuple[EndCause, str | None]:
+        if self._finished and exit_code == 0:
+            return EndCause.FINISHED, None
+        cause, said = self._failure or (EndCause.FAILED, "")
+        if self._situation.session and self.session_id is None and self.NO_SESSION in said + output:
+            cause, said = EndCause.SESSION_LOST, said or output
+        if not said:
+            return cause, endings.exited(f"{self.NAME} did not finish its turn. It", exit_code, output)
+        return cause, endings.explained(cause, self.NAME, said, self._situation, self.KEY_VARIABLES)
+
+
+def cause_of_status(status: int) -> EndCause:
+    if status in (401, 403):
+        return EndCause.SIGN_IN
+    if status == 402:
+        return EndCause.QUOTA
+    return EndCause.MODEL_UNAVAILABLE if status in (408, 429) or status >= 500 else EndCause.FAILED
+
+
+def text_of(content: object) -> str:
+    """A tool's result: text, or a list of blocks, of which some may be images."""
+    match content:
+        case str(text) | {"text": str(text)}:
+            return text
+        case {"type": str(kind)}:
+            return f"[{kind}]"
+        case list(blocks):
+            return "\n".join(map(text_of, blocks))
+    return ""

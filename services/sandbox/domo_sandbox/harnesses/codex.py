@@ -1,0 +1,173 @@
+"""Harness `codex`: `codex exec`."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from domo_contracts.agents import Tool
+from domo_contracts.runs import EndCause, Usage
+from domo_contracts.transcripts import Entry, EntryKind
+from domo_sandbox.harnesses import guidance
+from domo_sandbox.harnesses.cli import CliDriver, cause_of_status, text_of
+from domo_sandbox.harnesses.driver import Situation
+from domo_sandbox.harnesses.model_server import RETRIES, with_version
+
+_OPENAI = "https://api.openai.com/v1"
+_CONFIG: Mapping[str, object] = {
+    "analytics.enabled": False,
+    "check_for_update_on_startup": False,
+    "agents.enabled": False,
+    "web_search": "disabled",
+    # As settings, since `--disable` refuses a feature that the installed version does not know.
+    "features.apps": False,
+    "features.goals": False,
+    "features.hooks": False,
+    "features.plugins": False,
+    "features.skill_mcp_dependency_install": False,
+    "features.unbounded_connection_retries": False,
+    # A login shell takes its PATH from /etc/profile, which has no `domo-door`.
+    "allow_login_shell": False,
+    "features.shell_snapshot": False,
+    "project_doc_fallback_filenames": ["CLAUDE.md"],
+    "project_doc_max_bytes": guidance.INSTRUCTION_BYTES,
+    # A provider of our own, for OpenAI too: the retries of the built-in one cannot be set.
+    "model_provider": "domo",
+    "model_providers.domo.name": "domo",
+    "model_providers.domo.wire_api": "responses",
+    "model_providers.domo.request_max_retries": 0,  # The two kinds multiply.
+    "model_providers.domo.stream_max_retries": RETRIES,
+}
+_PHRASES = {
+    EndCause.QUOTA: r"hit your usage limit|quota exceeded|out of credits",
+    EndCause.MODEL_UNAVAILABLE: (
+        r"high demand|at capacity|overloaded|rate limit|connection failed|error sending request|stream disconnected"
+        r"|timed out"
+    ),
+}
+
+
+class CodexDriver(CliDriver):
+    NAME = "Codex"
+    KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    NO_SESSION = "no rollout found"
+    SETTINGS_IN_HOME = (
+        ".codex/.env",  # Loaded even with --ignore-user-config. It can name a proxy, which would get the key.
+        ".codex/*.json",
+        ".codex/*.toml",
+        ".codex/rules",
+    )
+
+    def __init__(self, situation: Situation) -> None:
+        super().__init__(situation)
+        self._calls: set[str] = set()
+
+    def _arguments(self, key: str | None, resume: str | None) -> list[str]:
+        agent, tools = self._situation.agent, self._situation.role.tools
+        config = {
+            **_CONFIG,
+            "model_providers.domo.base_url": with_version(agent.base_url or _OPENAI),
+            "features.shell_tool": Tool.SHELL in tools,
+            "features.view_image": Tool.READ in tools,
+            "skills.include_instructions": Tool.SKILLS in tools,
+        }
+        if key:
+            config["model_providers.domo.env_key"] = key
+        if agent.model:
+            config["model"] = agent.model
+        # Codex finds AGENTS.md and the skills in its own folders by itself.
+        if Tool.SKILLS in tools and (skills := guidance.skills(self._situation.checkout, [".claude/skills"])):
+            config["developer_instructions"] = skills
+        return [
+            *("exec", "--json", "--skip-git-repo-check"),
+            "--dangerously-bypass-approvals-and-sandbox",  # Its own sandbox cannot start inside the cage.
+            "--ignore-user-config",  # Else it trusts the repository, and starts the MCP commands in its config.
+            *(f"--config={name}={_toml(value)}" for name, value in config.items()),
+            *(["resume", resume] if resume else []),
+            "-",
+        ]
+
+    def _environment(self, key: str | None) -> Mapping[str, str]:
+        return {}
+
+    def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
+        match event:
+            case {"type": "thread.started", "thread_id": str(session_id)}:
+                self.session_id = session_id
+            case {"type": "item.started", "item": {"id": str(call)} as item}:
+                return list(self._call(call, item))
+            case {"type": "item.completed", "item": {"id": str(call)} as item}:
+                return [*self._call(call, item), *self._outcome(call, item)]
+            case {"type": "error", "message": str(message)}:  # Perhaps only a warning, or a retry.
+                return [Entry(kind=EntryKind.NOTICE, text=message)]
+            case {"type": "turn.completed"}:
+                self._finished, self._totals = True, _totals(event.get("usage"))
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self._finished, self._failure = False, (_cause(message), message)
+        return []
+
+    def _call(self, call: str, item: Mapping[Any, Any]) -> Iterator[Entry]:
+        """Once per call, though most are announced twice: as started, and as completed."""
+        match item:
+            case {"type": "command_execution", "command": str(command)}:
+                tool, text = "shell", _as_typed(command)
+            case {"type": "file_change", "changes": changes}:
+                tool, text = "apply_patch", json.dumps(changes, ensure_ascii=False)
+            case {"type": "mcp_tool_call", "tool": str(tool), "arguments": given}:
+                text = json.dumps(given, ensure_ascii=False)
+            case _:
+                return
+        if call not in self._calls:
+            self._calls.add(call)
+            yield Entry(kind=EntryKind.TOOL_CALL, text=text, tool=tool, call_id=call)
+
+    def _outcome(self, call: str, item: Mapping[Any, Any]) -> Iterator[Entry]:
+        match item:
+            case {"type": "agent_message", "text": str(text)} if text.strip():
+                self._last_words = text
+                yield Entry(kind=EntryKind.TEXT, text=text)
+            case {"type": "reasoning", "text": str(text)} if text.strip():
+                yield Entry(kind=EntryKind.THINKING, text=text)
+            case {"type": "error", "message": str(message)}:
+                yield Entry(kind=EntryKind.NOTICE, text=message)
+            case {"status": str(status)} if call in self._calls:
+                failed = status != "completed"
+                yield Entry(kind=EntryKind.TOOL_RESULT, text=_result(item), call_id=call, failed=failed)
+
+
+def _toml(value: object) -> str:
+    """JSON is TOML for these values, except that TOML has no surrogate pairs and wants DEL escaped."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _as_typed(command: str) -> str:
+    """Without the `bash -c` that Codex puts around it."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return command
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
+
+
+def _result(item: Mapping[Any, Any]) -> str:
+    match item:
+        case {"aggregated_output": content} | {"error": {"message": content}} | {"result": {"content": content}}:
+            return text_of(content)
+    return ""
+
+
+def _cause(message: str) -> EndCause:
+    """A failure comes as text alone."""
+    if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
+        return cause_of_status(int(status[1]))
+    matching = (cause for cause, phrases in _PHRASES.items() if re.search(phrases, message, re.IGNORECASE))
+    return next(matching, EndCause.FAILED)
+
+
+def _totals(usage: object) -> Usage | None:
+    """For the whole session. Codex reports no cost, and zeros if the server did not count."""
+    match usage:
+        case {"input_tokens": int(read), "cached_input_tokens": int(cached), "output_tokens": int(written)} if read:
+            return Usage(input_tokens=read, cached_tokens=cached, output_tokens=written)
+    return None
