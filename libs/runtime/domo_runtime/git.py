@@ -37,9 +37,11 @@ class Git:
     config: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Passed in the environment, so that a credential is in no argv and no file."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    launcher: tuple[str, ...] = ()
+    """A command that executes git, which follows as its last arguments."""
 
     def using(self, *, config: Mapping[str, str] | None = None, env: Mapping[str, str] | None = None) -> "Git":
-        return Git(self.folder, {**self.config, **(config or {})}, {**self.env, **(env or {})})
+        return Git(self.folder, {**self.config, **(config or {})}, {**self.env, **(env or {})}, self.launcher)
 
     async def __call__(self, *args: str, stdin: bytes = b"", timeout: float = 600) -> str:
         """Its output, stripped. Raises `GitFailed` unless git exits 0."""
@@ -65,6 +67,7 @@ class Git:
         """A running git with three pipes, for streaming. If it is still there on leaving, it ends with its children."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
+            *self.launcher,
             "git",
             *args,
             cwd=self.folder,
