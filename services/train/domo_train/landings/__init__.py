@@ -1,0 +1,1 @@
+"""Each queue's trip to the base branch."""

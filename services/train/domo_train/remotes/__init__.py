@@ -1,0 +1,1 @@
+"""The operator's repositories, which the train fetches from and pushes to."""

@@ -1,0 +1,197 @@
+"""Lists, fetches from and pushes to a remote. Every call has a time limit, and fails with `RepositoryUnusable`."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from domo_contracts.errors import NotFound, RepositoryUnusable
+from domo_contracts.projects import Project
+from domo_contracts.repositories import Remote, base_ref
+from domo_contracts.values import ByName, Nothing
+from domo_contracts.vault import READ_CREDENTIAL
+from domo_runtime.bus import Bus
+from domo_runtime.git import Finished, Git, GitFailed
+from domo_runtime.logs import conceal
+from domo_runtime.redaction import Redactor
+from domo_train.remotes import failures
+from domo_train.remotes.addresses import Http, Local, Ssh, parse_address
+from domo_train.remotes.credentials import over_http, over_ssh
+from domo_train.remotes.local import LocalRepository
+from domo_train.repositories.store import Repository
+
+_LIST_SECONDS = 30
+_FETCH_SECONDS = 1500
+_PUSH_SECONDS = 600
+_NAMED_BRANCHES = 20
+
+
+class OutcomeUnknown(Exception):
+    """A push may or may not have moved the base. Its text says what went wrong."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    _remote: Remote | Project
+    _git: Git
+    """Knows the remote as `origin`."""
+    _local: LocalRepository | None
+    _known_hosts: Path
+    _redact: Redactor
+
+    async def probe(self, base: str | None) -> str:
+        """The base, which by default is the remote's default branch."""
+        with self._explaining():
+            if base is None:
+                base = await self._default_branch()
+            await self._tip(base)
+            if self._local and await self._local.is_shallow():
+                raise RepositoryUnusable(failures.shallow(self._remote.repo))
+        return base
+
+    async def fetch(self, repository: Repository, base: str) -> str:
+        """Brings the repository's base up to date, and returns its commit."""
+        ref = base_ref(base)
+        async with repository.base_lock:
+            with self._explaining():
+                # Listing first finds out quickly that a remote is silent. A fetch has to be given much longer.
+                if (tip := await self._tip(base)) == await repository.commit(ref):
+                    return tip
+                await repository.make_room_for(base)
+                options = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+                fetched = await self._git.run("fetch", *options, "origin", f"+{ref}:{ref}", timeout=_FETCH_SECONDS)
+                if "shallow roots are not allowed" in fetched.stderr:  # Only a warning, to git.
+                    raise RepositoryUnusable(failures.shallow(self._remote.repo))
+                if fetched.code:
+                    raise GitFailed(fetched.stderr)
+                return await repository.git("rev-parse", "--verify", ref)
+
+    async def rehearse(self, repository: Repository, base: str, base_commit: str, commit: str) -> None:
+        """Raises what can be known against that push without making it."""
+        with self._explaining():
+            git = await self._pusher(repository, base, base_commit, commit)
+            rehearsed = await git.run(*_push(base, base_commit, commit), "--dry-run", timeout=_LIST_SECONDS)
+            if rehearsed.code:
+                raise self._refusal(rehearsed, base) or GitFailed(rehearsed.stderr)
+
+    async def push(self, repository: Repository, base: str, base_commit: str, commit: str) -> None:
+        """Moves the base from exactly `base_commit` to `commit`. After `RepositoryUnusable` it has surely not."""
+        with self._explaining():
+            git = await self._pusher(repository, base, base_commit, commit)
+        pushing = asyncio.create_task(git.run(*_push(base, base_commit, commit), timeout=_PUSH_SECONDS))
+        try:
+            pushed = await (asyncio.shield(pushing) if self._local else pushing)
+        except asyncio.CancelledError:
+            await pushing  # A train that is stopping leaves no checkout half updated.
+            raise
+        except GitFailed as error:
+            raise OutcomeUnknown(self._explained(str(error))) from None
+        if pushed.code:
+            raise self._refusal(pushed, base) or OutcomeUnknown(self._explained(pushed.stderr))
+        async with repository.base_lock:
+            if await repository.commit(base_ref(base)) == base_commit:
+                await repository.move(base_ref(base), commit)
+
+    async def _pusher(self, repository: Repository, base: str, base_commit: str, commit: str) -> Git:
+        if not await repository.contains(commit, base_commit):
+            raise ValueError(f"Pushing {commit} over {base_commit} would need force.")
+        if self._local:
+            return self._git.using(config=await self._local.push_route(repository, base, base_commit, commit))
+        return self._git
+
+    def _refusal(self, pushed: Finished, base: str) -> RepositoryUnusable | None:
+        verdict = re.search(r"^!\t.*\t(\[(?:remote )?rejected\].*)", pushed.text, re.M)
+        if not verdict and not re.search(r"RPC failed; HTTP 4\d\d", pushed.stderr):
+            return None
+        cause = f"{self._remote.repo} refuses the push to {base}. Check the branch's protection and the remote's hooks."
+        said = f"{verdict[1]}\n{pushed.stderr}" if verdict else pushed.stderr
+        return RepositoryUnusable(failures.quoting(cause, self._redact(said)))
+
+    async def _default_branch(self) -> str:
+        listing = await self._git("ls-remote", "--symref", "origin", "HEAD", timeout=_LIST_SECONDS)
+        if default := re.match(r"ref: refs/heads/([^\t]+)\tHEAD$", listing, re.M):
+            return default[1]
+        # As after `git init --bare` and a push of `main`, when HEAD still names `master`.
+        branches = list(await self._branches())
+        if len(branches) > 1:
+            raise RepositoryUnusable(f"{self._remote.repo} has no default branch. {_choose_from(branches)}")
+        return branches[0]
+
+    async def _tip(self, base: str) -> str:
+        if base.startswith("-") or base == "HEAD" or (await self._git.run("check-ref-format", base_ref(base))).code:
+            raise RepositoryUnusable(f"{base!r} cannot be the name of a branch. Give a base such as main.")
+        branches = await self._branches()
+        if base not in branches:
+            raise RepositoryUnusable(f"{self._remote.repo} has no branch {base!r}. {_choose_from(list(branches))}")
+        if len(branches[base]) != 40:
+            raise RepositoryUnusable(f"{self._remote.repo} names its objects by SHA-256. The train needs SHA-1.")
+        return branches[base]
+
+    async def _branches(self) -> dict[str, str]:
+        listing = await self._git("ls-remote", "--heads", "origin", timeout=_LIST_SECONDS)
+        if not listing:
+            raise RepositoryUnusable(f"{self._remote.repo} is empty. Give it a first commit on a branch.")
+        return {name: commit for commit, name in re.findall(r"^(\w+)\trefs/heads/(.+)$", listing, re.M)}
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except GitFailed as error:
+            raise RepositoryUnusable(self._explained(str(error))) from None
+
+    def _explained(self, said: str) -> str:
+        return failures.explained(self._redact(said), self._remote.repo, self._remote.credential, self._known_hosts)
+
+
+def _push(base: str, base_commit: str, commit: str) -> tuple[str, ...]:
+    # The commit descends from `base_commit`, so the lease forces nothing. It only narrows the push: a plain one would
+    # also succeed on a base that was rewound, and bring back what was taken off it.
+    ref = base_ref(base)
+    return ("push", "--porcelain", f"--force-with-lease={ref}:{base_commit}", "origin", f"{commit}:{ref}")
+
+
+def _choose_from(branches: list[str]) -> str:
+    more = len(branches) - _NAMED_BRANCHES
+    listed = ", ".join(branches[:_NAMED_BRANCHES]) + (f" and {more:,} more" if more > 0 else "")
+    return f"Name one of these as the base: {listed}."
+
+
+class Remotes:
+    def __init__(self, bus: Bus, folder: Path) -> None:
+        self._bus = bus
+        self._known_hosts = folder / "known_hosts"
+        # Without the ceiling, a repository around the train's folder would lend its configuration.
+        self._nowhere = Git(folder, env={"GIT_CEILING_DIRECTORIES": str(folder.parent)})
+
+    @asynccontextmanager
+    async def connect(self, remote: Remote | Project, repository: Repository | None) -> AsyncIterator[Connection]:
+        """Only probing needs no repository. Raises `VaultLocked` if the remote has a credential that is out of reach."""
+        address = parse_address(remote.repo)
+        git = repository.git if repository else self._nowhere
+        secret = None if isinstance(address, Local) else await self._secret(remote.credential)
+        local = None
+        with ExitStack() as stack:
+            match address:
+                case Local(path):
+                    local = LocalRepository(path)
+                    git = git.using(config=local.fetch_route(), env={"GIT_ALLOW_PROTOCOL": "file"})
+                case Http():
+                    git = over_http(git, address, secret)
+                case Ssh(url):
+                    git = stack.enter_context(over_ssh(git, url, secret, self._known_hosts))
+            # A server may repeat the token in its refusal.
+            redact = Redactor([secret, secret.partition(":")[2]] if secret else [])
+            yield Connection(remote, git, local, self._known_hosts, redact)
+
+    async def _secret(self, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            secret = await self._bus.call(READ_CREDENTIAL, ByName[Nothing](name=name, body=Nothing()))
+        except NotFound:
+            raise RepositoryUnusable(f"The credential is missing: there is no secret {name}. Store it.") from None
+        conceal(secret.value)
+        return secret.value

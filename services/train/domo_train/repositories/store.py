@@ -1,0 +1,95 @@
+"""One bare repository for each project. Nothing in it is ever pruned, and every move of a ref is in its reflog."""
+
+import asyncio
+import os
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from domo_contracts.repositories import base_ref
+from domo_runtime.git import Git
+
+_STALE_LOCK_SECONDS = 5
+"""Git holds the lock of a ref for milliseconds. An older one was left by a process that was killed."""
+
+# A merge reads `.gitattributes`. These outrank it, so that no content is converted on its way through a file.
+_ATTRIBUTES = "* -text -ident -filter -working-tree-encoding\n"
+
+
+def shown(path: bytes) -> str:
+    """A file's name as text. Bytes that are not UTF-8 are escaped, so that two names stay two."""
+    return path.decode(errors="backslashreplace")
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.git = Git(folder, {"core.logAllRefUpdates": "always"}, {"GIT_DIR": str(folder)})
+        self.base_lock = asyncio.Lock()
+        """Held while the base is fetched or moved, so that an older tip never overwrites a newer one."""
+
+    async def commit(self, name: str) -> str | None:
+        """The id of the commit that a full ref or an id names, if there is one."""
+        found = await self.git.run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        return found.text if found.code == 0 else None
+
+    async def tree(self, commit: str) -> str:
+        return await self.git("rev-parse", f"{commit}^{{tree}}")
+
+    async def contains(self, tip: str, commit: str) -> bool:
+        return (await self.git.run("merge-base", "--is-ancestor", commit, tip, allow=(0, 1))).code == 0
+
+    async def paths(self, commit: str) -> list[bytes]:
+        """Every file and folder in the commit."""
+        listing = await self.git.run("ls-tree", "-r", "-t", "-z", "--name-only", commit, allow=(0,))
+        return listing.stdout.split(b"\0")[:-1]
+
+    async def move(self, ref: str, commit: str) -> None:
+        await self.unlock(ref)
+        await self.git("update-ref", ref, commit)
+
+    async def unlock(self, name: str) -> None:
+        """Call it before a ref is written: it waits for a live lock, and removes a dead one."""
+        lock = self.folder / f"{name}.lock"
+        with suppress(FileNotFoundError, NotADirectoryError):
+            while abs(time.time() - lock.stat().st_mtime) < _STALE_LOCK_SECONDS:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            lock.unlink()
+
+    async def make_room_for(self, base: str) -> None:
+        """An earlier base may be in the way: git cannot hold both `release` and `release/2`."""
+        wanted = base_ref(base)
+        for ref in (await self.git("for-each-ref", "--format=%(refname)", "refs/heads")).split("\n"):
+            if ref.startswith(f"{wanted}/") or wanted.startswith(f"{ref}/"):
+                await self.unlock(ref)
+                await self.unlock("packed-refs")
+                await self.git("update-ref", "-d", ref)
+        await self.unlock(wanted)
+
+
+class Repositories:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: dict[int, Repository] = {}
+
+    async def of(self, project_id: int) -> Repository:
+        folder = self._folder / f"{project_id}.git"
+        if not folder.exists():
+            await self._create(folder)
+        return self._open.setdefault(project_id, Repository(folder))
+
+    async def _create(self, folder: Path) -> None:
+        """Whole or not at all."""
+        with tempfile.TemporaryDirectory(prefix="new-", dir=self._folder) as scratch:
+            draft = Path(scratch, folder.name)
+            await Git(self._folder)("init", "--quiet", "--bare", "--template=", os.fspath(draft))
+            # HEAD names no branch, so that it is never advertised, and never locked along with the base.
+            await Repository(draft).git("symbolic-ref", "HEAD", "refs/unborn")
+            (draft / "info").mkdir()
+            (draft / "info/attributes").write_text(_ATTRIBUTES)
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not folder.exists():  # Otherwise another request made it meanwhile.
+                    raise

@@ -1,0 +1,80 @@
+"""The calls that the train answers."""
+
+import posixpath
+import unicodedata
+
+from domo_contracts.errors import NotFound
+from domo_contracts.repositories import (
+    GET_GRANT,
+    INSPECT_COMMIT,
+    PROBE_REMOTE,
+    READ_DIFF,
+    REFRESH_BASE,
+    CommitFacts,
+    CommitQuery,
+    Diff,
+    DiffRequest,
+    Probed,
+    Remote,
+    base_ref,
+    queue_ref,
+)
+from domo_contracts.values import Nothing, WithToken
+from domo_runtime.routes import Context, Routes
+from domo_train.landings import records
+from domo_train.repositories.diffs import read_diff
+from domo_train.repositories.history import own_work
+from domo_train.repositories.store import shown
+from domo_train.service import Train
+
+routes = Routes[Train]()
+
+
+@routes.handle(PROBE_REMOTE)
+async def probe_remote(context: Context[Train], remote: Remote) -> Probed:
+    async with context.service.remotes.connect(remote, None) as connection:
+        return Probed(base=await connection.probe(remote.base))
+
+
+@routes.handle(REFRESH_BASE)
+async def refresh_base(context: Context[Train], ticket: WithToken[Nothing]) -> Nothing:
+    train = context.service
+    project = (await train.bus.call(GET_GRANT, ticket)).project
+    repository = await train.repositories.of(project.id)
+    async with train.remotes.connect(project, repository) as connection:
+        await connection.fetch(repository, project.base)
+    return Nothing()
+
+
+@routes.handle(INSPECT_COMMIT)
+async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitFacts:
+    repository = await context.service.repositories.of(query.project_id)
+    commit = await repository.commit(query.commit)
+    if commit is None:
+        return CommitFacts(held=False, missing=query.paths)
+    present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))} if query.paths else set()
+    return CommitFacts(
+        held=await repository.commit(queue_ref(query.queue)) == commit,
+        missing=[path for path in query.paths if _plain(path) not in present],
+    )
+
+
+def _plain(path: str) -> str:
+    """The same for `./docs/` as for `docs`, and however an accent is composed."""
+    return unicodedata.normalize("NFC", posixpath.normpath(path))
+
+
+@routes.handle(READ_DIFF)
+async def diff(context: Context[Train], request: DiffRequest) -> Diff:
+    train, base = context.service, request.project.base
+    repository = await train.repositories.of(request.project.id)
+    async with train.database.begin() as tx:  # Not the handler's, which would stay open while git runs.
+        landing = await records.latest(tx, request.queue, request.head)
+    if landing and landing.base_commit and landing.candidate:
+        return await read_diff(repository, landing.base_commit, landing.candidate, request.query)
+
+    head, tip = await repository.commit(request.head), await repository.commit(base_ref(base))
+    if head is None or tip is None:
+        raise NotFound(f"The train does not hold both {base} and the work of queue {request.queue}.")
+    forks = (await own_work(repository, base, head)).forks
+    return await read_diff(repository, forks[0] if forks else tip, head, request.query)

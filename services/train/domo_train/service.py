@@ -1,0 +1,16 @@
+"""What the train's handlers and loops work with."""
+
+from dataclasses import dataclass
+
+from domo_runtime.bus import Bus
+from domo_runtime.database import Database
+from domo_train.remotes.connection import Remotes
+from domo_train.repositories.store import Repositories
+
+
+@dataclass(frozen=True)
+class Train:
+    bus: Bus
+    database: Database
+    repositories: Repositories
+    remotes: Remotes
