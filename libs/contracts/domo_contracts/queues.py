@@ -140,6 +140,8 @@ class Step(Model):
     prompt: str
     origin: StepOrigin
     state: StepState
+    taken: bool
+    """It counts against the cap, and can no longer be edited."""
     brief: str | None
     report: str | None
     artifacts: list[str]

@@ -54,6 +54,14 @@ class Tx(AsyncSession):
         """Put another service's event into this one's feed."""
         self.emitted.append(event.model_dump(exclude={"seq"}))
 
+    async def snapshot(self) -> None:
+        """As the first statement of a read: all that follow see the database as of one moment."""
+        await self.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+
+    async def lock(self, name: str) -> None:
+        """Take turns, until the commit, with every transaction that asks for this name."""
+        await self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
     async def cursor(self, name: str, *, lock: bool = False) -> int:
         if lock:
             return await self._raise_cursor(name, 0, tables.cursors.c.seq)
