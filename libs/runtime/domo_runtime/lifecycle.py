@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
 
 
@@ -16,7 +17,12 @@ async def until_signalled(program: AbstractAsyncContextManager[object]) -> None:
         async with program:
             await asyncio.Future()
 
-    task = asyncio.create_task(live())
+    await unless_signalled(live())
+
+
+async def unless_signalled(work: Coroutine[object, object, None]) -> None:
+    """Do `work`, and cancel it on SIGINT, SIGTERM or SIGHUP."""
+    task = asyncio.create_task(work)
 
     def stop() -> None:
         # A second signal must not cut the clean-up short.
