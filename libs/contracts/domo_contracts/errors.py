@@ -52,7 +52,9 @@ class InvalidInput(DomoError, code="invalid_input", status=422):
         """From Pydantic's errors. It names each field and its fault, and never repeats a value: it may be a secret."""
         faults = []
         for error in islice(errors, 10):
-            field = ".".join(str(part) for part in error["loc"] if part not in ("body", "query", "path", "[key]"))
+            # The place in the request comes first. Further on, `path` or `body` is the name of a field.
+            place = error["loc"][1:] if error["loc"][:1] in (("body",), ("query",), ("path",)) else error["loc"]
+            field = ".".join(str(part) for part in place if part != "[key]")
             fault = "Unknown field" if error["type"] == "extra_forbidden" else error["msg"]
             fault = fault.removeprefix("Value error, ")
             faults.append(f"{field[:100]}: {fault}" if field else fault)
