@@ -1,0 +1,67 @@
+"""Starts the vault: locked, unless a file holds its passphrase."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import delete
+
+from domo_contracts import limits
+from domo_contracts.calls import VAULT
+from domo_contracts.errors import WrongPassphrase
+from domo_contracts.vault import NewPassphrase, VaultStarted, VaultState
+from domo_runtime.lifecycle import CannotStart
+from domo_runtime.stateful import stateful
+from domo_runtime.tokens import digest, new_token
+from domo_vault import passphrase, secrets, tokens
+from domo_vault.keyring import Keyring
+from domo_vault.models import SetupCodeRow
+from domo_vault.service import Vault
+from domo_vault.settings import VaultSettings
+
+
+@asynccontextmanager
+async def running(settings: VaultSettings) -> AsyncIterator[Vault]:
+    async with stateful(VAULT, settings) as parts:
+        vault = Vault(parts.bus, parts.database, Keyring(parts.database))
+        async with vault.database.begin() as tx:
+            tx.emit(VaultStarted())
+            await tx.execute(delete(SetupCodeRow))
+            is_new = await vault.keyring.state(tx) is VaultState.NEW
+            if is_new and not settings.passphrase_file:
+                vault.setup_code = new_token("setup")
+                tx.add(SetupCodeRow(digest=digest(vault.setup_code)))
+        if settings.passphrase_file:
+            await _unlock_from(settings.passphrase_file, vault, is_new=is_new)
+        await parts.serve(vault, passphrase.routes, secrets.routes, tokens.routes)
+        yield vault
+
+
+async def _unlock_from(file: Path, vault: Vault, *, is_new: bool) -> None:
+    unlocking = passphrase.creating if is_new else passphrase.opening
+    try:
+        async with unlocking(vault, _read_passphrase(file)):
+            pass
+    except WrongPassphrase:
+        raise CannotStart(
+            f"The passphrase in {file} is wrong: it does not open the vault. If it was changed, put the new one there."
+        ) from None
+
+
+def _read_passphrase(file: Path) -> str:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise CannotStart(f"Cannot read the passphrase file {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise CannotStart(f"The passphrase file {file} is not UTF-8 text. Save it as UTF-8.") from None
+    if not text.strip():
+        raise CannotStart(
+            f"The passphrase file {file} is empty. "
+            f"Put a passphrase of at least {limits.PASSPHRASE_MIN_CHARS} characters in it."
+        )
+    try:
+        return TypeAdapter(NewPassphrase).validate_python(text)
+    except ValidationError as error:
+        raise CannotStart(f"The passphrase in {file} cannot be used. {error.errors()[0]['msg']}.") from None

@@ -1,0 +1,46 @@
+"""The key's parameters, secrets, tokens and attempts."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.execute("""
+        CREATE TABLE locks (
+            id integer PRIMARY KEY CONSTRAINT one_lock CHECK (id = 1),
+            salt bytea NOT NULL,
+            passes integer NOT NULL,
+            memory_kib integer NOT NULL,
+            lanes integer NOT NULL,
+            proof bytea NOT NULL
+        );
+
+        CREATE TABLE setup_codes (digest bytea PRIMARY KEY);
+
+        CREATE TABLE secrets (
+            name text PRIMARY KEY,
+            sealed bytea NOT NULL,
+            updated_at timestamptz NOT NULL DEFAULT now()
+        );
+
+        CREATE TABLE reservations (
+            name text PRIMARY KEY,
+            use text NOT NULL CONSTRAINT known_use CHECK (use IN ('repository', 'agent'))
+        );
+
+        CREATE TABLE tokens (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            digest bytea NOT NULL UNIQUE,
+            label text NOT NULL,
+            created_at timestamptz NOT NULL DEFAULT now(),
+            used_at timestamptz NOT NULL DEFAULT now()
+        );
+
+        CREATE TABLE attempts (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            address text NOT NULL,
+            at timestamptz NOT NULL DEFAULT now()
+        );
+    """)

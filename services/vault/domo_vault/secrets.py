@@ -1,0 +1,126 @@
+"""Secrets: stored sealed, and released only to the train for a repository or to a sandbox for a live run."""
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from domo_contracts.errors import Forbidden, NotFound
+from domo_contracts.orders import RUN_SECRET_NAMES
+from domo_contracts.values import ByName, Nothing, Page, Paging, WithToken
+from domo_contracts.vault import (
+    LIST_SECRETS,
+    READ_CREDENTIAL,
+    READ_RUN_SECRETS,
+    REMOVE_SECRET,
+    RESERVE_SECRETS,
+    SAVE_SECRET,
+    Reservation,
+    RunSecrets,
+    Secret,
+    SecretRemoved,
+    SecretSaved,
+    SecretUse,
+    SecretValue,
+)
+from domo_runtime.database import Tx
+from domo_runtime.logs import conceal
+from domo_runtime.paging import page
+from domo_runtime.routes import Context, Routes
+from domo_vault.keys import Key
+from domo_vault.models import ReservationRow, SecretRow
+from domo_vault.service import Vault
+
+routes = Routes[Vault]()
+
+_SERVES = {SecretUse.REPOSITORY: "a repository's credential", SecretUse.AGENT: "an agent's secret"}
+
+
+@routes.handle(SAVE_SECRET)
+async def save(context: Context[Vault], request: ByName[SecretValue]) -> Secret:
+    conceal(request.body.value)
+    tx = context.tx
+    key = await context.service.keyring.key(tx)
+    values = {"sealed": key.seal(request.body.value, _label(request.name)), "updated_at": func.now()}
+    upsert = insert(SecretRow).values(name=request.name, **values)
+    await tx.execute(upsert.on_conflict_do_update(index_elements=[SecretRow.name], set_=values))
+    tx.emit(SecretSaved(secret=request.name))
+    return _view(await _stored(tx, request.name))
+
+
+@routes.handle(REMOVE_SECRET)
+async def remove(context: Context[Vault], request: ByName[Nothing]) -> Nothing:
+    if not await context.tx.scalar(delete(SecretRow).where(SecretRow.name == request.name).returning(SecretRow.name)):
+        raise NotFound(f"There is no secret '{request.name}'.")
+    context.tx.emit(SecretRemoved(secret=request.name))
+    return Nothing()
+
+
+@routes.handle(LIST_SECRETS)
+async def list_secrets(context: Context[Vault], paging: Paging) -> Page[Secret]:
+    return await page(context.tx, select(SecretRow), SecretRow.name, paging, _view)
+
+
+@routes.handle(RESERVE_SECRETS)
+async def reserve(context: Context[Vault], request: Reservation) -> Nothing:
+    # In one order, so that two reservations cannot wait for each other.
+    for name in sorted(set(request.names)):
+        await context.tx.execute(insert(ReservationRow).values(name=name, use=request.use).on_conflict_do_nothing())
+        await _serving(context.tx, name, request.use)
+    return Nothing()
+
+
+@routes.handle(READ_CREDENTIAL)
+async def read_credential(context: Context[Vault], request: ByName[Nothing]) -> SecretValue:
+    return SecretValue(value=await _release(context, request.name, SecretUse.REPOSITORY))
+
+
+@routes.handle(READ_RUN_SECRETS)
+async def read_run_secrets(context: Context[Vault], request: WithToken[Nothing]) -> RunSecrets:
+    named = await context.service.bus.call(RUN_SECRET_NAMES, request)
+    return RunSecrets(
+        variables={
+            variable: await _release(context, name, SecretUse.AGENT) for variable, name in named.variables.items()
+        }
+    )
+
+
+async def reseal(tx: Tx, old: Key, new: Key) -> None:
+    """A damaged secret is left as it is: it must not stand in the way of replacing a leaked passphrase."""
+    for row in await tx.scalars(select(SecretRow).with_for_update(of=SecretRow)):
+        if (value := old.open(row.sealed, _label(row.name))) is not None:
+            row.sealed = new.seal(value, _label(row.name))
+
+
+async def _release(context: Context[Vault], name: str, use: SecretUse) -> str:
+    key = await context.service.keyring.key(context.tx)
+    value = key.open((await _serving(context.tx, name, use)).sealed, _label(name))
+    if value is None:
+        raise NotFound(f"The secret '{name}' was altered in the database and does not open. Store it again.")
+    conceal(value)
+    return value
+
+
+async def _serving(tx: Tx, name: str, use: SecretUse) -> SecretRow:
+    row = await _stored(tx, name)
+    if row.use is None:
+        raise Forbidden(f"The secret '{name}' has not been named as {_SERVES[use]}.")
+    if row.use != use:
+        raise Forbidden(
+            f"The secret '{name}' is {_SERVES[SecretUse(row.use)]}, so it cannot be {_SERVES[use]}: "
+            "what opens a repository must never reach an agent. Store a secret of another name."
+        )
+    return row
+
+
+async def _stored(tx: Tx, name: str) -> SecretRow:
+    row = await tx.get(SecretRow, name)
+    if row is None:
+        raise NotFound(f"There is no secret '{name}'. Store it first.")
+    return row
+
+
+def _label(name: str) -> str:
+    return f"secret {name}"
+
+
+def _view(row: SecretRow) -> Secret:
+    return Secret.model_validate(row, from_attributes=True)

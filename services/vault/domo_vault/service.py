@@ -1,0 +1,19 @@
+"""What the vault's handlers share."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from domo_runtime.bus import Bus
+from domo_runtime.database import Database
+from domo_vault.keyring import Keyring
+
+
+@dataclass
+class Vault:
+    bus: Bus
+    database: Database
+    keyring: Keyring
+    setup_code: str | None = field(default=None, repr=False)
+    """For the one-time link, until a passphrase has been chosen."""
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Passphrases are tried one at a time: each takes 64 MiB, and a right one must not count against the next."""
