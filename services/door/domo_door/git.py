@@ -1,0 +1,87 @@
+"""Git's smart HTTP protocol, streamed to the train and back. The train checks the password; the door holds nothing."""
+
+from collections.abc import Iterable
+
+import httpx
+import structlog
+from fastapi import APIRouter, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from domo_contracts import limits
+from domo_contracts.errors import Unavailable
+from domo_contracts.values import Name
+from domo_runtime.logs import current_request_id
+from domo_runtime.web.bodies import bounded
+from domo_runtime.web.frame import REQUEST_ID
+
+log = structlog.get_logger(__name__)
+
+router = APIRouter(prefix="/git/{project}.git", include_in_schema=False)
+
+_CONTENT = {b"content-type", b"content-encoding", b"content-length"}
+_TO_TRAIN = {b"authorization", b"git-protocol", b"accept", b"accept-encoding", b"user-agent", *_CONTENT}
+_FROM_TRAIN = {b"www-authenticate", b"retry-after", b"cache-control", *_CONTENT}
+
+
+def train_client(url: str) -> httpx.AsyncClient:
+    return httpx.AsyncClient(
+        base_url=url,
+        trust_env=False,
+        # The train may be silent for long while it counts or checks a large pack.
+        timeout=httpx.Timeout(1800, connect=5),
+        # A kept connection may close just as it is used again, and a streamed body cannot be sent twice.
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+    )
+
+
+@router.get("/info/refs")
+async def advertise(request: Request, project: Name) -> Response:
+    return await _relay(request, f"/git/{project}.git/info/refs")
+
+
+@router.post("/git-upload-pack")
+async def fetch(request: Request, project: Name) -> Response:
+    return await _relay(request, f"/git/{project}.git/git-upload-pack")
+
+
+@router.post("/git-receive-pack")
+async def push(request: Request, project: Name) -> Response:
+    return await _relay(request, f"/git/{project}.git/git-receive-pack")
+
+
+async def _relay(request: Request, path: str) -> Response:
+    train: httpx.AsyncClient = request.app.state.train
+    # Not `build_request`, which would add headers of its own, such as an Accept-Encoding that git never sent.
+    asked = httpx.Request(
+        request.method,
+        train.base_url.join(path),
+        params=request.query_params.multi_items(),  # type: ignore[arg-type]
+        headers=[*_only(_TO_TRAIN, request.headers.raw), (REQUEST_ID.encode(), (current_request_id() or "").encode())],
+        content=bounded(request, limits.PACK_BYTES),
+        extensions={"timeout": train.timeout.as_dict()},
+    )
+    try:
+        return _Relayed(await train.send(asked, stream=True))
+    except httpx.TransportError as error:
+        raise Unavailable("The train, which serves git, does not answer. Try again shortly.") from error
+
+
+class _Relayed(StreamingResponse):
+    def __init__(self, answer: httpx.Response) -> None:
+        super().__init__(answer.aiter_raw(), answer.status_code)
+        self.raw_headers = _only(_FROM_TRAIN, answer.headers.raw)
+        self._answer = answer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except httpx.TransportError as error:
+            # The reply stays unfinished, so the connection is closed and git knows that it was cut short.
+            log.warning("the train broke off", error=str(error))
+        finally:
+            await self._answer.aclose()
+
+
+def _only(names: set[bytes], headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    return [(name.lower(), value) for name, value in headers if name.lower() in names]

@@ -1,0 +1,42 @@
+"""The installation as a whole: the inbox, the event feed, the settings and the sandboxes."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
+from domo_contracts.inbox import LIST_INBOX, InboxItem
+from domo_contracts.orders import LIST_SANDBOXES, Sandbox
+from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange
+from domo_contracts.values import Nothing, Page
+from domo_gateway.api.access import OperatorRoute
+from domo_runtime.web.routing import Api, Ask, Paged
+
+api = Api("overview", OperatorRoute)
+
+
+@api.route("GET", "/inbox", LIST_INBOX)
+async def list_inbox(ask: Ask, paging: Paged) -> Page[InboxItem]:
+    """What waits for the operator, oldest first."""
+    return await ask(LIST_INBOX, paging)
+
+
+@api.route("GET", "/events", LIST_EVENTS)
+async def list_events(ask: Ask, query: Annotated[FeedQuery, Query()]) -> Page[Recorded]:
+    """Oldest first. To follow the feed, pass the last event's `seq` as `after`."""
+    return await ask(LIST_EVENTS, query)
+
+
+@api.route("GET", "/settings", GET_SETTINGS)
+async def get_settings(ask: Ask) -> Settings:
+    return await ask(GET_SETTINGS, Nothing())
+
+
+@api.route("PATCH", "/settings", CHANGE_SETTINGS)
+async def change_settings(ask: Ask, body: SettingsChange) -> Settings:
+    return await ask(CHANGE_SETTINGS, body)
+
+
+@api.route("GET", "/sandboxes", LIST_SANDBOXES)
+async def list_sandboxes(ask: Ask, paging: Paged) -> Page[Sandbox]:
+    return await ask(LIST_SANDBOXES, paging)
