@@ -4,17 +4,52 @@ import sys
 
 import typer
 
-from domo_cli.commands import up
+from domo_cli.commands import (
+    agents,
+    controls,
+    demo,
+    doctor,
+    documents,
+    projects,
+    queues,
+    roles,
+    secrets,
+    session,
+    up,
+    watching,
+)
 from domo_cli.failure import Failure
 from domo_cli.terminal import err, plain, say
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(up.app)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (up, demo, doctor, session, watching, controls):
+    app.add_typer(module.app)
+app.add_typer(queues.app, name="queues")
+app.add_typer(projects.app, name="projects")
+app.add_typer(documents.app, name="docs")
+app.add_typer(agents.app, name="agents")
+app.add_typer(roles.app, name="roles")
+app.add_typer(secrets.app, name="secrets")
 
 
 @app.callback()
 def domo() -> None:
-    """A butler for coding agents: accepted work, caged runs, checked landings."""
+    """A butler for coding agents: accepted work, caged runs, checked landings.
+
+    Start the stack with `domo up`. Then, in a repository:
+
+    \b
+      domo login LINK
+      domo agents add claude --key
+      domo projects add . --check 'make test'
+      domo queues add PROJECT 'What to do' --cap 5 --follow
+    """
 
 
 def main() -> None:

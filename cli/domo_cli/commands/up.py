@@ -1,7 +1,7 @@
 """`domo up`: the whole stack, in the foreground."""
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,10 +36,16 @@ def up(
     door_port: Annotated[
         int, Option(envvar="DOMO_DOOR_PORT", min=1, max=65535, metavar="PORT", help="The door's.")
     ] = 7807,
-    host: Annotated[str, Option(envvar="DOMO_HOST", help="Where the gateway listens.")] = "127.0.0.1",
-    door_host: Annotated[str, Option(envvar="DOMO_DOOR_HOST", help="Where the door listens.")] = "127.0.0.1",
-    url: Annotated[str | None, Option(envvar="DOMO_URL", help="The gateway's public address.")] = None,
-    door_url: Annotated[str | None, Option(envvar="DOMO_DOOR_URL", help="The door's public address.")] = None,
+    host: Annotated[
+        str, Option(envvar="DOMO_HOST", metavar="ADDRESS", help="Where the gateway listens.")
+    ] = "127.0.0.1",
+    door_host: Annotated[
+        str, Option(envvar="DOMO_DOOR_HOST", metavar="ADDRESS", help="Where the door listens.")
+    ] = "127.0.0.1",
+    url: Annotated[str | None, Option(envvar="DOMO_URL", metavar="<url>", help="The gateway's public address.")] = None,
+    door_url: Annotated[
+        str | None, Option(envvar="DOMO_DOOR_URL", metavar="<url>", help="The door's public address.")
+    ] = None,
     passphrase_file: Annotated[
         Path | None, Option(envvar="DOMO_PASSPHRASE_FILE", help="Create or unlock the vault from this file.")
     ] = None,
@@ -49,6 +55,7 @@ def up(
     from domo_cli.stack.home import default_home
     from domo_cli.stack.up import stack
     from domo_cli.stack.wiring import Options
+    from domo_runtime.lifecycle import until_signalled
 
     options = Options(
         home=(home or default_home()).expanduser(),
@@ -68,18 +75,19 @@ def up(
             _announce(running, options.home)
             yield
 
-    run_until_signalled(announced(), log_level)
+    run_stack(until_signalled(announced()), log_level)
 
 
-def run_until_signalled(program: AbstractAsyncContextManager[object], log_level: str) -> None:
+def run_stack(program: Coroutine[object, object, None], log_level: str) -> None:
     import asyncio
 
-    from domo_runtime import lifecycle, logs
+    from domo_runtime import logs
+    from domo_runtime.lifecycle import CannotStart
 
     logs.configure(log_level)
     try:
-        asyncio.run(lifecycle.until_signalled(program))
-    except lifecycle.CannotStart as error:
+        asyncio.run(program)
+    except CannotStart as error:
         raise Failure(str(error)) from None
 
 

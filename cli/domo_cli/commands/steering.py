@@ -1,0 +1,162 @@
+"""`domo queues`: the operator's verbs, from accepting to landing."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from domo_cli.client import Gateway
+from domo_cli.command import Output, command, group
+from domo_cli.failure import Failure
+from domo_cli.following import Follower
+from domo_cli.inputs import STDIN, QueueArgument, given, read_text
+from domo_cli.terminal import plain, say
+from domo_cli.views import diffs, queues
+from domo_contracts import limits
+from domo_contracts.projects import LandingMode
+from domo_contracts.queues import HoldKind, Queue, QueueState
+from domo_contracts.repositories import Diff
+
+app = group()
+
+Cap = Annotated[
+    int | None, Option(min=1, max=limits.STEPS_CAP, metavar="N", help="Accept it, and allow this many steps in all.")
+]
+Landing = Annotated[LandingMode | None, Option(case_sensitive=False, help="Default: the project's.")]
+Follow = Annotated[bool, Option("--follow", "-f", help="Then follow it, as `domo follow` does.")]
+
+
+def report(output: Output, queue: Queue, following: Follower | None) -> None:
+    if following is None:
+        at_work = queue.state in (QueueState.OPEN, QueueState.LANDING)
+        output.show(queue, *queues.standing(queue), *([queues.next_move(f"domo follow {queue.id}")] * at_work))
+        return
+    if not output.as_json:
+        say(f"Following queue {queue.id}. Ctrl-C leaves it running.")
+    following.follow()
+
+
+def _act(
+    gateway: Gateway,
+    output: Output,
+    queue: int,
+    verb: str,
+    body: Mapping[str, object] | None = None,
+    *,
+    follow: bool = False,
+) -> None:
+    following = Follower(gateway, output, queue) if follow else None
+    if following:
+        following.skip_the_past()
+    report(output, gateway.send("POST", f"/queues/{queue}/{verb}", Queue, body), following)
+
+
+def _can_ask(output: Output) -> bool:
+    return sys.stdin.isatty() and not output.as_json
+
+
+@command(app, "accept")
+def accept(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    cap: Cap = None,
+    landing: Landing = None,
+    follow: Follow = False,
+) -> None:
+    """Start a queue with a step cap, or raise its cap."""
+    if cap is None:
+        found = gateway.get(f"/queues/{queue}", Queue)
+        if not _can_ask(output):
+            raise Failure(f"Give a step cap. Suggested: {queues.remedy('proposal', found)}")
+        say(*queues.record(found), "")
+        cap = typer.prompt("How many steps may it take in all", default=found.suggested_cap, type=int)
+    _act(gateway, output, queue, "accept", given(steps_cap=cap, landing=landing), follow=follow)
+
+
+@command(app, "reject")
+def reject(gateway: Gateway, output: Output, queue: QueueArgument) -> None:
+    """Turn a proposal down."""
+    _act(gateway, output, queue, "reject")
+
+
+@command(app, "pause")
+def pause(gateway: Gateway, output: Output, queue: QueueArgument) -> None:
+    """Stop a queue's run, and hold it."""
+    _act(gateway, output, queue, "pause")
+
+
+@command(app, "resume")
+def resume(gateway: Gateway, output: Output, queue: QueueArgument, follow: Follow = False) -> None:
+    """Go on after a pause or a failure."""
+    _act(gateway, output, queue, "resume", follow=follow)
+
+
+@command(app, "cancel")
+def cancel(gateway: Gateway, output: Output, queue: QueueArgument) -> None:
+    """Close a queue without landing. Its commits are kept."""
+    _act(gateway, output, queue, "cancel")
+
+
+@command(app, "message")
+def message(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    text: Annotated[str, Argument(metavar="TEXT", help="- is standard input.")],
+    interrupt: Annotated[bool, Option("--interrupt", help="Stop the run, and resume it with this.")] = False,
+    follow: Follow = False,
+) -> None:
+    """Answer the agent's question, or steer it."""
+    body = {"text": read_text(STDIN) if text == "-" else text, "interrupt": interrupt}
+    _act(gateway, output, queue, "messages", body, follow=follow)
+
+
+def _whole_diff(gateway: Gateway, queue: int) -> Diff:
+    pages = [gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS)]
+    while after := pages[-1].next:
+        pages.append(gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS, after=after))
+        if pages[-1].commit != pages[0].commit:
+            raise Failure(f"The commit of queue {queue} changed while its diff was read. Try again.")
+    return pages[-1].model_copy(update={"items": [file for page in pages for file in page.items]})
+
+
+@command(app, "diff")
+def diff(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    stat: Annotated[bool, Option("--stat", help="Only list the files.")] = False,
+) -> None:
+    """Show what a queue would land."""
+    whole = _whole_diff(gateway, queue)
+    output.show(whole, *(() if stat else diffs.patches(whole)), *diffs.summary(whole))
+
+
+@command(app, "land")
+def land(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    commit: Annotated[str | None, Option(metavar="SHA", help="Confirm this commit, which you have read.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Confirm the commit that waits, without asking.")] = False,
+    follow: Follow = False,
+) -> None:
+    """Show the diff, and confirm that very commit."""
+    if commit is None:
+        found = gateway.get(f"/queues/{queue}", Queue)
+        if all(hold.kind is not HoldKind.CONFIRM for hold in found.holds):
+            raise Failure(f"Queue {queue} does not wait for a confirmation: it is {queues.state(found)}.")
+        whole = _whole_diff(gateway, queue)
+        commit = whole.commit
+        if not output.as_json:
+            say(*(() if yes else diffs.patches(whole)), *diffs.summary(whole))
+            if found.landing_status and found.landing_status.unchecked:
+                say(plain("The project has no check, so nothing has tested this commit.", "yellow"))
+        if not yes and not _can_ask(output):
+            raise Failure(f"Not confirmed. To land this: domo queues land {queue} --commit {commit[:12]}")
+        if not yes and not typer.confirm("Land it?"):
+            raise Failure(f"Not confirmed. To ask for changes: domo queues message {queue} 'What to change'")
+    _act(gateway, output, queue, "land", {"commit": commit}, follow=follow)

@@ -1,0 +1,70 @@
+"""What waits, what runs and what happened: `inbox`, `follow` and `events`."""
+
+import json
+from typing import Annotated
+
+from rich.console import RenderableType
+from typer import Option
+
+from domo_cli.client import Gateway
+from domo_cli.command import Output, command, group
+from domo_cli.following import Follower
+from domo_cli.inputs import QueueArgument, queue_id
+from domo_cli.terminal import brief, indented, plain, table, when
+from domo_cli.views import queues
+from domo_contracts.events import Recorded
+from domo_contracts.inbox import InboxItem
+from domo_contracts.queues import Queue
+
+app = group()
+
+
+@command(app, "inbox")
+def inbox(gateway: Gateway, output: Output) -> None:
+    """List what waits for you, and how to settle it."""
+    data: list[dict[str, object]] = []
+    text: list[RenderableType] = []
+    for item in gateway.items("/inbox", InboxItem):
+        remedy = queues.remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue)) if item.queue else None
+        data.append({**dict(item), "command": remedy})
+        about = f"queue {item.queue} of {item.project}, " if item.queue else ""
+        text += [
+            plain(f"{item.kind}: {brief(item.title)}", "bold yellow"),
+            indented(f"{about}since {when(item.opened_at)}", "dim"),
+            indented(item.detail),
+            *([queues.next_move(remedy)] if remedy else []),
+            "",
+        ]
+    output.show(data, *(text[:-1] or ["Nothing waits for you."]))
+
+
+@command(app, "follow")
+def follow(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    full: Annotated[bool, Option("--full", help="Also prompts, thinking, and whole tool results.")] = False,
+) -> None:
+    """Show a queue's transcript, live.
+
+    It starts at the first run, and ends when the queue closes or waits for you.
+    """
+    Follower(gateway, output, queue, full=full).follow()
+
+
+def _details(event: Recorded) -> str:
+    known = {name: value for name, value in event.data.items() if name != "queue" and value not in (None, [])}
+    return brief(" ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in known.items()), 90)
+
+
+@command(app, "events")
+def events(
+    gateway: Gateway,
+    output: Output,
+    queue: Annotated[int | None, Option("--queue", parser=queue_id, metavar="QUEUE", help="Only its events.")] = None,
+    after: Annotated[int | None, Option(min=0, metavar="SEQ", help="Only later events.")] = None,
+) -> None:
+    """List what happened, oldest first."""
+    found = list(gateway.items("/events", Recorded, after, queue=queue))
+    rows = [(event.seq, when(event.at), event.queue, event.type, _details(event)) for event in found]
+    output.show(found, table(("seq", "time", "queue", "event", "details"), rows, empty="No events."))

@@ -1,0 +1,1 @@
+"""How queues, diffs and transcripts look in a terminal."""

@@ -1,0 +1,114 @@
+"""A queue: its state in a line, its whole record, and the command that moves it on."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from domo_cli.terminal import brief, fields, indented, plain
+from domo_contracts.landings import LandingStatus
+from domo_contracts.queues import HoldKind, Queue, QueueState, Step, StepOrigin, StepState
+from domo_contracts.runs import Usage
+
+_COLOURS = {
+    **dict.fromkeys(("landed", "done"), "green"),
+    **dict.fromkeys(("open", "landing", "running"), "cyan"),
+    **dict.fromkeys(("proposed", "paused", "blocked"), "yellow"),
+    **dict.fromkeys(("refused", "failed"), "red"),
+}
+
+
+def state(queue: Queue) -> Text:
+    word = queue.outcome or queue.state
+    return plain(f"{word}: {queue.reason}" if queue.reason else word, _COLOURS.get(word, "dim"))
+
+
+def step_state(step: Step) -> Text:
+    return plain(step.state.value, _COLOURS.get(step.state, "dim"))
+
+
+def steps_used(queue: Queue) -> str:
+    return f"{queue.steps_used}/{queue.steps_cap or '-'}"
+
+
+def cost(usage: Usage) -> str | None:
+    return None if usage.cost_usd is None else f"${usage.cost_usd:,.2f}"
+
+
+def spent(usage: Usage) -> str | None:
+    """What is unknown is left out."""
+    counts = (("tokens in", usage.input_tokens), ("out", usage.output_tokens))
+    parts = [*(f"{count:,} {label}" for label, count in counts if count is not None), cost(usage)]
+    return ", ".join(filter(None, parts)) or None
+
+
+def landing(status: LandingStatus) -> str:
+    words = [status.stage, (status.candidate or "")[:12], "(unchecked)" if status.unchecked else ""]
+    return " ".join(filter(None, words))
+
+
+def remedy(kind: str, queue: Queue) -> str:
+    """The command that settles a proposal or a hold."""
+    match kind:
+        case "proposal" | HoldKind.STEP_CAP:
+            return f"domo queues accept {queue.id} --cap {queue.suggested_cap}"
+        case HoldKind.QUESTION:
+            return f"domo queues message {queue.id} 'Your answer'"
+        case HoldKind.CONFIRM:
+            return f"domo queues land {queue.id}"
+        case HoldKind.VAULT_LOCKED:
+            return "domo login"
+        case _:
+            return f"domo queues resume {queue.id}"
+
+
+def next_move(command: str) -> Text:
+    return plain(f"  $ {command}", "bold")
+
+
+def standing(queue: Queue) -> Iterator[RenderableType]:
+    """Where it stands, and what it waits for."""
+    commit = f" as {queue.landed_commit[:12]}" if queue.landed_commit else ""
+    yield Text.assemble(f"Queue {queue.id} is ", state(queue), commit, f" (steps {steps_used(queue)}).")
+    if queue.state is QueueState.PROPOSED:
+        yield indented("Nothing runs until you accept it.")
+        yield next_move(remedy("proposal", queue))
+    for hold in queue.holds:
+        yield indented(hold.detail)
+        yield next_move(remedy(hold.kind, queue))
+
+
+def step_result(step: Step) -> Iterator[RenderableType]:
+    if step.brief:
+        yield indented(step.brief)
+    for reason in step.review.reasons if step.review else ():
+        yield indented(f"Review: {reason}", "red")
+
+
+def step_label(number: int, step: Step) -> str:
+    return f"Step {number}" + ("" if step.origin is StepOrigin.PLANNED else f" ({step.origin})")
+
+
+def record(queue: Queue) -> Iterator[RenderableType]:
+    yield plain(queue.title, "bold")
+    facts = {
+        "project": queue.project,
+        "agent": queue.agent,
+        "role": queue.role,
+        "position": queue.position,
+        "after": queue.after and f"queue {queue.after}",
+        "proposed by": queue.parent and f"queue {queue.parent}",
+        "session": queue.session_id,
+        "head": queue.head,
+        "landing": landing(queue.landing_status) if queue.landing_status else queue.landing,
+        "usage": spent(queue.usage),
+    }
+    yield fields((label, value) for label, value in facts.items() if value is not None)
+    for number, step in enumerate(queue.steps, 1):
+        yield Text.assemble("\n", plain(step_label(number, step), "bold"), ": ", step_state(step))
+        yield indented(step.prompt, "" if step.state is StepState.PENDING else "dim")
+        yield from (indented(f"Note: {note.text}", "dim") for note in step.notes)
+        yield from step_result(step)
+    yield ""
+    yield from (f"Not yet read by the agent: {brief(each.text)}" for each in queue.messages if each.step is None)
+    yield from standing(queue)

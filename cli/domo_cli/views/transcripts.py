@@ -1,0 +1,49 @@
+"""A run and its transcript. What came from the cage is always indented, so it cannot pass for a line of ours."""
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from domo_cli.terminal import brief, counted, indented, plain, uncoloured
+from domo_cli.views.queues import spent, step_label
+from domo_contracts.queues import Queue
+from domo_contracts.runs import EndCause, Run
+from domo_contracts.transcripts import EntryKind, TranscriptEntry
+
+_FOLDED_LINES = 6
+
+
+def heading(run: Run, queue: Queue) -> Text:
+    for number, step in enumerate(queue.steps, 1):
+        if step.id == run.step:
+            return plain(f"\n{step_label(number, step)}: {brief(step.prompt, 120)}", "bold")
+    return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
+
+
+def ending(run: Run) -> list[RenderableType]:
+    seconds = f"{(run.ended_at - run.started_at).total_seconds():.0f} s" if run.started_at and run.ended_at else None
+    facts = ", ".join(filter(None, (f"Run {run.id}: {run.cause}", seconds, spent(run.usage))))
+    style = "dim" if run.cause is EndCause.FINISHED else "yellow"
+    return [plain(facts, style), *([indented(run.detail, style)] if run.detail else [])]
+
+
+def _folded(text: str) -> str:
+    lines = text.split("\n")
+    shown = [line if len(line) <= 300 else line[:299] + "…" for line in lines[:_FOLDED_LINES]]
+    if hidden := len(lines) - len(shown):
+        shown.append(f"… {counted(hidden, 'more line')}")
+    return "\n".join(shown)
+
+
+def entry_lines(entry: TranscriptEntry, *, full: bool) -> list[RenderableType]:
+    text = uncoloured(entry.text).rstrip()
+    match entry.kind:
+        case EntryKind.PROMPT | EntryKind.THINKING:
+            return [indented(text, "dim italic")] if full else []
+        case EntryKind.TOOL_CALL:
+            return [indented(f"> {entry.tool}: {text if full else _folded(text)}", "cyan")]
+        case EntryKind.TOOL_RESULT:
+            return [indented(text if full else _folded(text), "red" if entry.failed else "dim", by=4)]
+        case EntryKind.NOTICE:
+            return [indented(text, "yellow" if entry.failed else "dim")]
+        case _:
+            return [indented(text)]

@@ -1,0 +1,3 @@
+#!/bin/sh
+word=Hello
+echo "$word, ${1:-world}!"
