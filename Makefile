@@ -1,0 +1,33 @@
+# Every target installs what it lacks first. `make run ARGS='--port 8000'` and `make test ARGS=tests/cli` pass ARGS on.
+BIN := .venv/bin
+COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
+	--python-version 3.11 pyproject.toml
+
+.PHONY: setup run demo test check lock
+.NOTPARALLEL:
+
+setup:
+	@scripts/system-packages git postgresql nats-server
+	@scripts/python-packages runtime
+
+run: setup
+	@exec $(BIN)/domo up $(ARGS)
+
+demo: setup
+	@exec $(BIN)/domo demo
+
+test:
+	@scripts/system-packages git postgresql nats-server openssh-server gcc libc6-dev
+	@scripts/python-packages dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+check:
+	@scripts/python-packages dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock:
+	$(COMPILE) --output-file requirements/runtime.txt $(ARGS)
+	$(COMPILE) --group dev --constraints requirements/runtime.txt --output-file requirements/dev.txt $(ARGS)
