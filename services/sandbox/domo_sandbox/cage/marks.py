@@ -24,14 +24,14 @@ def wear(mark: int) -> None:
 
 def end_marked(marks: range) -> None:
     """Returns when no living process has one of these marks."""
-    while dying := [handle for pid in _pids() if (handle := _kill_if_marked(pid, marks)) is not None]:
+    while dying := [handle for pid in process_ids() if (handle := _kill_if_marked(pid, marks)) is not None]:
         for handle in dying:
             _has_exited(handle, _DYING_MILLISECONDS)
             os.close(handle)
 
 
-def _pids() -> list[int]:
-    return [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+def process_ids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208  Paths are too slow for a race.
 
 
 def _kill_if_marked(pid: int, marks: range) -> int | None:

@@ -16,7 +16,8 @@ _SYSTEM = (
 )
 _KEY_STORES = (
     *(".gnupg", ".ssh", ".password-store", ".local/share/gopass", ".config/gopass", ".local/share/keyrings"),
-    *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/maggiordomo"),
+    *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh"),
+    *(".config/maggiordomo", ".local/share/maggiordomo"),
     *(".aws", ".azure", ".config/gcloud", ".kube", ".docker/config.json"),
     *(".npmrc", ".pypirc", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json"),
 )

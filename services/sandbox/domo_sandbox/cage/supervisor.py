@@ -6,14 +6,16 @@ own children and their groups: until it has reaped them, their ids cannot pass t
 
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from domo_runtime.privileges import die_with_parent, prctl
+from domo_sandbox.cage.marks import process_ids
 
 _PR_SET_CHILD_SUBREAPER = 36
+_NEWEST_IDS = 32
 _HEARD = {signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 
@@ -53,20 +55,18 @@ def _end_tree() -> None:
         while True:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-            _kill_children()
+            # A process that keeps forking and exiting outruns any listing, but it always has one of the newest ids.
+            newest = int(Path("/proc/loadavg").read_bytes().split()[-1])
+            _kill_children(range(max(1, newest - _NEWEST_IDS), newest + _NEWEST_IDS))
+            _kill_children(process_ids())
             signal.sigtimedwait({signal.SIGCHLD}, 0.01)
 
 
-def _kill_children() -> None:
-    # /proc is listed as it is read, by rising id, so this catches up with a process that keeps forking and exiting.
-    with os.scandir("/proc") as entries:
-        for entry in entries:
-            if not entry.name.isdigit():
-                continue
-            with suppress(ProcessLookupError, FileNotFoundError, PermissionError):
-                _, parent, group, _ = Path(entry.path, "stat").read_bytes().rpartition(b")")[2].split(maxsplit=3)
-                if int(parent) == os.getpid():
-                    os.kill(int(entry.name), signal.SIGKILL)
-                    # No fork can slip past a signal to the group. A worker is in ours only before its `setsid`.
-                    if int(group) != os.getpgrp():
-                        os.killpg(int(group), signal.SIGKILL)
+def _kill_children(candidates: Iterable[int]) -> None:
+    for pid in candidates:
+        with suppress(ChildProcessError, ProcessLookupError):
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # Raises unless it is our child.
+            os.kill(pid, signal.SIGKILL)
+            # No fork can slip past a signal to the group. A worker is in ours only before its `setsid`.
+            if (group := os.getpgid(pid)) != os.getpgrp():
+                os.killpg(group, signal.SIGKILL)
