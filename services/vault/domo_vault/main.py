@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from sqlalchemy import delete
 
 from domo_contracts import limits
 from domo_contracts.calls import VAULT
 from domo_contracts.errors import WrongPassphrase
+from domo_contracts.values import Input
 from domo_contracts.vault import NewPassphrase, VaultStarted, VaultState
 from domo_runtime.lifecycle import CannotStart
 from domo_runtime.stateful import stateful
@@ -19,6 +20,12 @@ from domo_vault.keyring import Keyring
 from domo_vault.models import SetupCodeRow
 from domo_vault.service import Vault
 from domo_vault.settings import VaultSettings
+
+
+class _Saved(Input):
+    """A passphrase from a file is cleaned up and checked just as one that is typed."""
+
+    passphrase: NewPassphrase
 
 
 @asynccontextmanager
@@ -62,6 +69,6 @@ def _read_passphrase(file: Path) -> str:
             f"Put a passphrase of at least {limits.PASSPHRASE_MIN_CHARS} characters in it."
         )
     try:
-        return TypeAdapter(NewPassphrase).validate_python(text)
+        return _Saved(passphrase=text).passphrase
     except ValidationError as error:
         raise CannotStart(f"The passphrase in {file} cannot be used. {error.errors()[0]['msg']}.") from None

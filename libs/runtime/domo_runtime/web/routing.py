@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from domo_contracts import calls
-from domo_contracts.errors import Forbidden, InternalError, InvalidInput, KeyReused, TooLarge, Unauthorized, Unavailable
+from domo_contracts.errors import DomoError, Forbidden, InternalError, InvalidInput, KeyReused, TooLarge, Unauthorized, Unavailable
 from domo_contracts.values import Id, Paging
 from domo_runtime.bus import Bus
 from domo_runtime.web import openapi
@@ -97,7 +97,8 @@ class Api:
     def route(
         self, method: str, path: str, *asks: calls.Call[Any, Any], status: int = 200
     ) -> Callable[[Endpoint], Endpoint]:
-        errors = [InvalidInput, TooLarge, Unavailable, InternalError, *(e for call in asks for e in call.errors)]
+        errors: list[type[DomoError]] = [InvalidInput, TooLarge, Unavailable, InternalError]
+        errors += [error for call in asks for error in call.errors]
         extra: dict[str, Any] = {}
         if issubclass(self.router.route_class, TokenRoute):
             errors.append(Unauthorized)
