@@ -54,6 +54,8 @@ def _items(reply):
         case Run(command):
             # Codex would otherwise come back after ten seconds, with the command still running.
             yield from _items(Use("exec_command", {"cmd": command, "yield_time_ms": 30_000}))
+        case Use(tool, str(text)):
+            yield {"type": "custom_tool_call", "call_id": f"call_{unique}", "name": tool, "input": text}
         case Use(tool, arguments):
             yield {
                 "type": "function_call",

@@ -20,7 +20,8 @@ class Use:
     """Call any tool, by the CLI's own name for it."""
 
     tool: str
-    arguments: dict
+    arguments: dict | str
+    """Text is for those of Codex's tools that take no JSON."""
 
 
 @dataclass(frozen=True)

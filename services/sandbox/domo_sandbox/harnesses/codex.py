@@ -161,6 +161,8 @@ def _cause(message: str) -> EndCause:
     """A failure comes as text alone."""
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return cause_of_status(int(status[1]))
+    if message.startswith("{"):  # The body of a 400, whose words are the server's and prove nothing.
+        return EndCause.FAILED
     matching = (cause for cause, phrases in _PHRASES.items() if re.search(phrases, message, re.IGNORECASE))
     return next(matching, EndCause.FAILED)
 

@@ -36,5 +36,5 @@ def explained(cause: EndCause, cli: str, said: str, situation: Situation, key_va
         case EndCause.SESSION_LOST:
             ours = "The session is no longer in the workspace's home. The work can go on in a new session."
         case _:
-            ours = f"{cli} stopped with an error. Check the model name and the base URL of agent {agent.name}."
+            ours = f"{cli} failed. If its words point to the model, check agent {agent.name}'s model name and base URL."
     return f"{ours} {cli} said: {said.strip()}"

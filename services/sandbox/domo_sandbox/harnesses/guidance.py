@@ -17,6 +17,8 @@ INSTRUCTION_BYTES = 256 * 2**10
 SKILLS = 100
 """Per folder."""
 _IMPORTS = 200
+_SKILL_LIST_BYTES = 60_000
+"""It must fit into one argument of a command."""
 _INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 
 
@@ -33,6 +35,7 @@ def instructions(checkout: Path) -> str:
             room -= len(text.encode())
             pending += [path.parent / name.rstrip(".,;:)") for name in re.findall(r"(?<!\S)@([\w./-]+)", text)]
         if room <= 0:
+            sections[f"The instructions are too long, and break off here. Read the rest in {path}."] = path
             break
     return "".join(f"# The repository's instructions in {path}\n\n{text}\n\n" for text, path in sections.items())
 
@@ -47,13 +50,13 @@ def skills(checkout: Path, folders: Sequence[str]) -> str:
     if not found:
         return ""
     heading = "# The repository's skills\n\nWhen one of these fits the work, read its file first and follow it.\n\n"
-    return heading + "".join(found.values())
+    return (heading + "".join(found.values())).encode()[:_SKILL_LIST_BYTES].decode(errors="ignore")
 
 
 def _description(skill: str) -> str:
     """The front matter's `description`, which may go on over indented lines."""
     field = re.search(r"^description:[ \t]*[|>]?[+-]?(.*(?:\n[ \t]+.*)*)", skill, re.MULTILINE)
-    return " ".join(field[1].split()).strip("\"'")[:1024] if field else "(no description)"
+    return " ".join(re.findall(r"[^\s\0-\x1f\x7f]+", field[1])).strip("\"'")[:1024] if field else "(no description)"
 
 
 def _read(checkout: Path, path: Path, limit: int) -> str:
@@ -61,7 +64,7 @@ def _read(checkout: Path, path: Path, limit: int) -> str:
         if found is None:
             return ""
         with found.open("rb") as file:
-            return file.read(limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\0", "")
+            return file.read(limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def _children(checkout: Path, folder: Path) -> list[Path]:

@@ -62,8 +62,10 @@ def _is_npm_package(folder: Path) -> bool:
 
 def _with_dependencies(package: Path, seen: set[Path]) -> Iterator[Path]:
     """The CLIs' binaries are optional dependencies, one per platform, which npm may nest or put alongside."""
-    yield package
-    if (real := package.resolve()) in seen:
+    real = package.resolve()
+    if real != package or not any(real.is_relative_to(other) for other in seen):
+        yield package
+    if real in seen:
         return
     seen.add(real)
     manifest = json.loads((real / "package.json").read_bytes())

@@ -80,7 +80,7 @@ def locate(command: Sequence[str], scratch: Path) -> Program:
     """What it takes to run `command` in the cage. Links to its interpreters go into a new folder in `scratch`."""
     name, *arguments = command
     read_paths = [path for argument in arguments if _is_file(argument) for path in installations.of(Path(argument))]
-    if "/" in name and not name.startswith(("/", "~")):
+    if "/" in name and not name.startswith(("/", "~")) and " " not in name:
         # A file of the checkout. That is the worker's, so nothing in it may decide what the cage opens.
         return Program(command, read_paths, [])
     program = _require(name, "The agent's command")
@@ -125,7 +125,7 @@ def _find(name: str) -> Path | None:
 
 
 def _executable(file: Path) -> Path | None:
-    if not shutil.which(file):
+    if not file.is_absolute() or not shutil.which(file):
         return None
     return _behind_shim(file) if file.parent.name == "shims" else file
 
@@ -153,8 +153,11 @@ def _started_by(file: Path) -> Iterator[str]:
         return
     with file.open("rb") as opened:
         head = os.fsdecode(opened.read(4096))
-    if not head.startswith("#!") or not (words := head[2:].partition("\n")[0].split()):
+    line = head.partition("\n")[0]
+    if not line.startswith("#!") or not (words := line[2:].split()):
         return
+    if line.endswith("\r"):
+        raise RunRefused(EndCause.CANNOT_START, f"{file} has Windows line endings. Save it with LF alone.")
     yield words[0]
     if Path(words[0]).name == "env":
         yield from [word for word in words[1:] if not word.startswith("-") and "=" not in word][:1]
