@@ -1,6 +1,7 @@
 """The base models, and the kinds of value that requests are made of."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -17,7 +18,8 @@ class Model(BaseModel):
 class Input(Model):
     """What a person or an agent sends. An unknown field is a mistake, and is refused."""
 
-    model_config = ConfigDict(extra="forbid")
+    # FastAPI hides a false warning about aliases while it builds a body's validator, but not if that is deferred.
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
 
 class Nothing(Model):
@@ -60,6 +62,17 @@ def clipped(text: str, limit: int) -> str:
     mark = f"\n[… cut from {len(text):,} characters …]\n"
     half = max(0, limit - len(mark)) // 2
     return text[:half] + mark + text[len(text) - half :]
+
+
+def fair_share(texts: Iterable[str], budget: int) -> int:
+    """The length to clip each text to, so that all fit in the budget and only the longest are cut."""
+    sizes = sorted(map(len, texts))
+    for index, size in enumerate(sizes):
+        share = budget // (len(sizes) - index)
+        if size > share:
+            return share
+        budget -= size
+    return max(sizes, default=0)
 
 
 AsSaved = BeforeValidator(_as_saved)

@@ -1,0 +1,1 @@
+"""What an agent does through the door, and the review of its delivery."""

@@ -1,0 +1,35 @@
+"""Records a delivery, and later acts on its review."""
+
+from domo_contracts.assignments import Delivery, DeliveryStatus
+from domo_contracts.queues import HoldKind, StepDelivered, StepOrigin, StepReviewed, StepState
+from domo_contracts.values import clipped
+from domo_engine import prompts
+from domo_engine.deliveries.review import Evidence, review
+from domo_engine.models import QueueRow, ReportRow, ReviewRow, StepRow
+from domo_engine.queues import store
+from domo_runtime.database import Tx
+
+
+def record_report(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery) -> None:
+    """It is pending until the run has ended and the train holds its commit."""
+    step.report = ReportRow(delivery=delivery)
+    tx.emit(StepDelivered(queue=queue.id, step=step.id, brief=clipped(delivery.brief, store.EVENT_CHARS)))
+
+
+async def judge(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery, evidence: Evidence) -> None:
+    reasons = []
+    if delivery.status == DeliveryStatus.BLOCKED:
+        # A question is not reviewed: the work is unfinished by its own account, and the answer's step will be.
+        step.state = StepState.BLOCKED
+        store.hold(tx, queue, HoldKind.QUESTION, delivery.brief)
+    else:
+        reasons = review(delivery, evidence)
+        step.review = ReviewRow(reasons=reasons)
+        step.state = StepState.REFUSED if reasons else StepState.DONE
+    tx.emit(StepReviewed(queue=queue.id, step=step.id, state=step.state, reasons=reasons))
+    if reasons:
+        prompt = prompts.refusal_step(reasons, dropped_steps=bool(delivery.next_steps))
+        await store.add_next_step(tx, queue, prompt, StepOrigin.REFUSAL)
+    elif delivery.next_steps:
+        proposed = [store.new_step(prompt, StepOrigin.PROPOSED) for prompt in delivery.next_steps]
+        await store.arrange_steps(tx, queue, [*queue.steps, *proposed])

@@ -1,0 +1,32 @@
+"""The merged feed: the engine's events, and copies of the train's and the vault's."""
+
+from sqlalchemy import select
+
+from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
+from domo_contracts.values import Page
+from domo_contracts.vault import VaultStarted, VaultUnlocked
+from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow
+from domo_engine.queues.settling import settle_each
+from domo_engine.service import Ctx, Engine
+from domo_engine.switches import switches
+from domo_runtime.database import Tx
+from domo_runtime.outbox import read_events
+from domo_runtime.paging import number_cursor, page_of
+from domo_runtime.routes import Routes
+from domo_runtime.tables import events
+
+routes = Routes[Engine]()
+
+
+async def take_event(tx: Tx, event: Recorded) -> None:
+    tx.copy(event)
+    if event.type in (VaultStarted.type, VaultUnlocked.type):
+        (await switches(tx)).vault_locked = event.type == VaultStarted.type
+        await settle_each(tx, select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN))
+
+
+@routes.handle(LIST_EVENTS)
+async def list_events(ctx: Ctx, query: FeedQuery) -> Page[Recorded]:
+    conditions = [events.c.queue == query.queue] if query.queue else []
+    after = 0 if query.after is None else number_cursor(query.after)
+    return page_of(await read_events(ctx.tx, *conditions, after=after, limit=query.limit + 1), "seq", query)

@@ -1,0 +1,140 @@
+"""The engine's side of a landing: what the train should land, the checks that it asks for, and what it reports."""
+
+from sqlalchemy import select
+
+from domo_contracts import landings as api
+from domo_contracts.agents import Lane
+from domo_contracts.errors import LeaseLost, WrongState
+from domo_contracts.landings import Stage
+from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
+from domo_contracts.runs import RunKind
+from domo_contracts.values import Nothing, clipped, fair_share
+from domo_engine import prompts
+from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow
+from domo_engine.projects import project_view
+from domo_engine.queues import store
+from domo_engine.queues.guards import is_pushing
+from domo_engine.queues.settling import close, reopen, settle
+from domo_engine.runs.ending import VERDICTS
+from domo_engine.service import Ctx, Engine
+from domo_engine.switches import switches
+from domo_runtime.database import Tx
+from domo_runtime.routes import Routes
+
+routes = Routes[Engine]()
+
+_BRIEFS_CHARS = 8000
+
+
+async def _is_paused(tx: Tx, queue: QueueRow) -> bool:
+    # A failure that is not the train's own obstacle is a check that cannot run.
+    obstructed = queue.landing_status is not None and queue.landing_status.obstacle is not None
+    failed = HoldKind.FAILED in queue.holds and not obstructed
+    return failed or HoldKind.OPERATOR in queue.holds or (await switches(tx)).stopped
+
+
+async def _landing_queue(tx: Tx, queue_id: int, attempt: int) -> QueueRow:
+    queue = await store.locked_queue(tx, queue_id)
+    if (queue.phase, queue.attempt) != (Phase.LANDING, attempt):
+        raise LeaseLost(f"Attempt {attempt} to land queue {queue_id} is over.")
+    return queue
+
+
+@routes.handle(api.LIST_LANDING_REQUESTS)
+async def list_requests(ctx: Ctx, _: Nothing) -> api.LandingRequests:
+    await ctx.tx.snapshot()
+    query = select(QueueRow).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.LANDING)
+    queues = (await ctx.tx.scalars(query.order_by(QueueRow.position, QueueRow.id))).unique().all()
+    return api.LandingRequests(items=[await _request(ctx.tx, queue) for queue in queues])
+
+
+async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
+    assert queue.head is not None
+    assert queue.landing_status is not None
+    # A refused step's work is in the commit too, and its mending's brief rarely describes it.
+    reviewed = (StepState.DONE, StepState.REFUSED)
+    briefs = [step.report.delivery.brief for step in queue.steps if step.report and step.state in reviewed]
+    share = fair_share(briefs, _BRIEFS_CHARS)
+    return api.LandingRequest(
+        queue=queue.id,
+        attempt=queue.attempt,
+        project=project_view(queue.project),
+        title=queue.title,
+        briefs=[clipped(brief, share) for brief in briefs],
+        head=queue.head,
+        mode=queue.landing or queue.project.landing,
+        confirmed_patch=queue.confirmed_patch,
+        paused=await _is_paused(tx, queue),
+        retries=queue.retries,
+        status=queue.landing_status,
+    )
+
+
+@routes.handle(api.REQUEST_CHECK)
+async def request_check(ctx: Ctx, request: api.CheckRequest) -> api.CheckResult:
+    tx = ctx.tx
+    queue = await _landing_queue(tx, request.queue, request.attempt)
+    project = queue.project
+    if project.check is None:
+        raise LeaseLost(f"Project '{project.name}' no longer has a check.")
+    check = {
+        "queue_id": queue.id,
+        "commit": request.commit,
+        "check_attempt": request.attempt,
+        "check_setup": project.setup,
+        "check_command": project.check,
+    }
+    run = await tx.scalar(select(RunRow).filter_by(**check).order_by(RunRow.id.desc()).limit(1))
+    if run and run.cause in VERDICTS:
+        return api.CheckResult(run=run.id, passed=VERDICTS[run.cause])
+    if run is not queue.run:
+        await store.call_off_run(tx, queue)
+    run = queue.run or await store.offer_run(tx, queue, RunRow(kind=RunKind.CHECK, lane=Lane.CHECK, **check))
+    return api.CheckResult(run=run.id, passed=None)
+
+
+@routes.handle(api.REPORT_LANDING)
+async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
+    tx, status = ctx.tx, request.status
+    queue = await _landing_queue(tx, request.queue, request.attempt)
+    if status.stage == Stage.PUSHING and not is_pushing(queue) and await _is_paused(tx, queue):
+        raise WrongState(f"Queue {queue.id} is paused, and must not be pushed.")
+    before, queue.landing_status = queue.landing_status, status
+    match status.stage:
+        case Stage.LANDED:
+            queue.landed_commit = status.candidate
+            await close(tx, queue, Outcome.LANDED)
+        case Stage.EMPTY:
+            await close(tx, queue, Outcome.DONE)
+        case Stage.CONFLICT:
+            await _send_back(tx, queue, prompts.conflict_step(queue, status))
+        case Stage.RED:
+            check = select(RunRow).where(RunRow.queue_id == queue.id, RunRow.commit == status.candidate)
+            check = check.where(RunRow.kind == RunKind.CHECK, RunRow.cause.in_(VERDICTS)).order_by(RunRow.id.desc())
+            await _send_back(tx, queue, prompts.red_step(queue, status, (await tx.scalars(check.limit(1))).one()))
+        case _:
+            _hold_as_needed(tx, queue, status, was_obstructed=before is not None and before.obstacle is not None)
+    await settle(tx, queue)
+    return Nothing()
+
+
+async def _send_back(tx: Tx, queue: QueueRow, prompt: str) -> None:
+    await reopen(tx, queue)
+    await store.add_next_step(tx, queue, prompt, StepOrigin.REPAIR)
+
+
+def _hold_as_needed(tx: Tx, queue: QueueRow, status: api.LandingStatus, *, was_obstructed: bool) -> None:
+    obstacle = status.obstacle
+    current = obstacle and (HoldKind.VAULT_LOCKED if obstacle.vault_locked else HoldKind.FAILED)
+    if was_obstructed:
+        store.release(tx, queue, *{HoldKind.VAULT_LOCKED, HoldKind.FAILED} - {current})
+    if obstacle and current:
+        store.hold(tx, queue, current, obstacle.detail)
+
+    if status.stage == Stage.CONFIRMING and status.patch != queue.confirmed_patch:
+        checked = "The project has no check, so this is unchecked." if status.unchecked else "The check has passed."
+        changed = " The rebase changed what you confirmed." if queue.confirmed_patch else ""
+        detail = f"{checked}{changed} Read the diff, and confirm to land it on {queue.project.base}."
+        store.hold(tx, queue, HoldKind.CONFIRM, detail)
+    else:
+        store.release(tx, queue, HoldKind.CONFIRM)

@@ -1,0 +1,97 @@
+"""All that the engine writes to an agent, from the templates beside this file.
+
+A prompt never starts with outside text, which a CLI could take for a command, and outside text is always fenced.
+"""
+
+import re
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from domo_contracts.landings import LandingStatus
+from domo_contracts.queues import StepState
+from domo_contracts.values import clipped, fair_share
+from domo_engine.documents.store import DocumentGaps
+from domo_engine.models import DocumentRow, MessageRow, QueueRow, RunRow, StepRow
+
+_BRIEFS_CHARS = 60_000
+
+
+def _fenced(text: str) -> str:
+    """In a fence that nothing inside can close."""
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _gist(text: str, limit: int = 200) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+_templates = Environment(
+    loader=PackageLoader(__name__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+)
+_templates.filters |= {"fenced": _fenced, "gist": _gist, "clipped": clipped}
+
+
+def _render(name: str, **values: object) -> str:
+    return _templates.get_template(f"{name}.md.j2").render(values).strip()
+
+
+def run_prompt(
+    queue: QueueRow,
+    step: StepRow,
+    *,
+    remembers: bool,
+    messages: Sequence[str],
+    shown: Sequence[DocumentRow],
+    too_long: Sequence[str],
+    gaps: DocumentGaps,
+) -> str:
+    """`remembers`: the run resumes a session that has read the introduction and did the earlier steps."""
+    earlier = [past for past in queue.steps if past.report]
+    return _render(
+        "run",
+        queue=queue,
+        project=queue.project,
+        step=step,
+        remembers=remembers,
+        earlier=earlier,
+        brief_chars=fair_share([past.report.delivery.brief for past in earlier if past.report], _BRIEFS_CHARS),
+        messages=messages,
+        shown=shown,
+        too_long=too_long,
+        gaps=gaps,
+    )
+
+
+def refusal_step(reasons: Sequence[str], *, dropped_steps: bool = False) -> str:
+    return _render("refusal", reasons=reasons, dropped_steps=dropped_steps)
+
+
+def answer_step(question: str, answer: str) -> str:
+    return _render("answer", question=question, answer=answer)
+
+
+def messages_step(messages: Sequence[MessageRow]) -> str:
+    return _render("messages", messages=messages)
+
+
+def conflict_step(queue: QueueRow, status: LandingStatus) -> str:
+    return _render("conflict", base=queue.project.base, status=status)
+
+
+def red_step(queue: QueueRow, status: LandingStatus, check: RunRow) -> str:
+    return _render("red", base=queue.project.base, status=status, check=check)
+
+
+def progress(queue: QueueRow, gaps: DocumentGaps) -> str:
+    """For the operator: what is done and what is missing."""
+    missing = (StepState.PENDING, StepState.RUNNING, StepState.FAILED, StepState.CANCELLED)
+    return _render(
+        "progress",
+        queue=queue,
+        done=[step for step in queue.steps if step.state not in missing],
+        missing=[step for step in queue.steps if step.state in missing],
+        gaps=gaps,
+    )

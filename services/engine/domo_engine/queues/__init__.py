@@ -1,0 +1,1 @@
+"""Queues: their steps and holds, the operator's verbs, and what happens next."""

@@ -1,0 +1,114 @@
+"""Loading a queue, and the small changes that every transition is made of."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm.attributes import set_committed_value
+
+from domo_contracts import limits
+from domo_contracts.errors import LimitReached, NotFound
+from domo_contracts.queues import HoldKind, QueueHeld, QueueReleased, StepAdded, StepOrigin, StepState
+from domo_contracts.runs import RunOffered, RunState, RunStopping
+from domo_contracts.values import clipped
+from domo_engine.models import HoldRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_runtime.database import Tx
+
+EVENT_CHARS = 2000
+"""An event carries this much of a text. The rest is in the row that it is about."""
+
+
+async def read_queue(tx: Tx, queue_id: int) -> QueueRow:
+    queue = await tx.get(QueueRow, queue_id, populate_existing=True)
+    if queue is None:
+        raise NotFound(f"There is no queue {queue_id}.")
+    return queue
+
+
+async def locked_queue(tx: Tx, queue_id: int) -> QueueRow:
+    """Every change to a queue, or to anything of it, starts here."""
+    # Locked first and read afterwards: a join in the locking statement would be read from before the wait.
+    await tx.execute(select(QueueRow.id).where(QueueRow.id == queue_id).with_for_update(key_share=True))
+    return await read_queue(tx, queue_id)
+
+
+def hold(tx: Tx, queue: QueueRow, kind: HoldKind, detail: str) -> None:
+    if kind in queue.holds:
+        queue.holds[kind].detail = detail
+    else:
+        queue.holds[kind] = HoldRow(kind=kind, detail=detail)
+        tx.emit(QueueHeld(queue=queue.id, hold=kind, detail=clipped(detail, EVENT_CHARS)))
+
+
+def release(tx: Tx, queue: QueueRow, *kinds: HoldKind) -> None:
+    for kind in kinds:
+        if kind in queue.holds:
+            del queue.holds[kind]
+            tx.emit(QueueReleased(queue=queue.id, hold=kind))
+
+
+def new_step(prompt: str, origin: StepOrigin) -> StepRow:
+    return StepRow(prompt=prompt, origin=origin, state=StepState.PENDING, charged=False, report=None, review=None)
+
+
+def refuse_too_much_text(prompts: Sequence[str]) -> None:
+    if (size := sum(map(len, prompts))) > limits.PENDING_CHARS:
+        raise LimitReached(
+            f"The steps still to do would have {size:,} characters, and the limit is {limits.PENDING_CHARS:,}. "
+            "Put long material into a document or a file."
+        )
+
+
+async def arrange_steps(tx: Tx, queue: QueueRow, steps: Sequence[StepRow]) -> None:
+    """Make these the queue's steps, in this order."""
+    added = [step for step in steps if step.id is None]
+    for position, step in enumerate(steps):
+        step.position = position
+    queue.steps = list(steps)
+    await tx.flush()
+    for step in added:
+        tx.emit(StepAdded(queue=queue.id, step=step.id, origin=step.origin))
+
+
+async def add_next_step(tx: Tx, queue: QueueRow, prompt: str, origin: StepOrigin) -> StepRow:
+    """A step that goes before all that are still to do."""
+    step = new_step(prompt, origin)
+    await arrange_steps(tx, queue, [*(past for past in queue.steps if not past.to_do), step, *queue.to_do])
+    return step
+
+
+async def undelivered_messages(tx: Tx, queue: QueueRow) -> Sequence[MessageRow]:
+    query = select(MessageRow).where(MessageRow.queue_id == queue.id, MessageRow.step.is_(None))
+    return (await tx.scalars(query.order_by(MessageRow.id))).all()
+
+
+def set_live_run(queue: QueueRow, run: RunRow | None) -> None:
+    set_committed_value(queue, "run", run)
+
+
+async def offer_run(tx: Tx, queue: QueueRow, run: RunRow) -> RunRow:
+    run.queue_id, run.state = queue.id, RunState.WAITING
+    tx.add(run)
+    await tx.flush()
+    set_live_run(queue, run)
+    tx.emit(RunOffered(queue=queue.id, run=run.id))
+    return run
+
+
+async def withdraw_run(tx: Tx, queue: QueueRow) -> None:
+    """Forget the live run if it has not begun."""
+    if queue.run and not queue.busy:
+        await tx.delete(queue.run)
+        await tx.flush()
+        set_live_run(queue, None)
+
+
+def stop_run(tx: Tx, queue: QueueRow) -> None:
+    """Ask the sandbox to end the live run gracefully. Its commits are handed over as usual."""
+    if (run := queue.run) and run.state == RunState.RUNNING and not run.stopping:
+        run.stopping = True
+        tx.emit(RunStopping(queue=queue.id, run=run.id))
+
+
+async def call_off_run(tx: Tx, queue: QueueRow) -> None:
+    await withdraw_run(tx, queue)
+    stop_run(tx, queue)

@@ -1,0 +1,131 @@
+"""Queues as the operator sees them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+
+from sqlalchemy import func, select
+
+from domo_contracts import limits
+from domo_contracts import queues as api
+from domo_contracts.runs import Usage
+from domo_contracts.values import clipped, fair_share
+from domo_engine import prompts
+from domo_engine.documents.store import DocumentGaps, document_gaps
+from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow
+from domo_runtime.database import Tx
+
+_HISTORY_CHARS = 600_000
+"""With the steps to do, which are never cut, a queue of any length then fits in one message of the bus."""
+_NOTES_PER_STEP = 20
+_REPAIR_MARGIN = 2
+
+
+async def queue_view(tx: Tx, queue: QueueRow) -> api.Queue:
+    return (await queue_views(tx, [queue]))[0]
+
+
+async def queue_views(tx: Tx, queues: Sequence[QueueRow]) -> list[api.Queue]:
+    ids = [queue.id for queue in queues]
+    gaps = await document_gaps(tx, queues)
+
+    sums = [func.sum(getattr(RunRow, field)).label(field) for field in Usage.model_fields]
+    totals = await tx.execute(select(RunRow.queue_id, *sums).where(RunRow.queue_id.in_(ids)).group_by(RunRow.queue_id))
+    usage = {row.queue_id: Usage.model_validate(row, from_attributes=True) for row in totals}
+
+    place = func.row_number().over(order_by=(QueueRow.position, QueueRow.id)).label("place")
+    ranked = select(QueueRow.id, place).where(UNCLOSED_QUEUE).subquery()
+    places = {row.id: row.place for row in await tx.execute(select(ranked).where(ranked.c.id.in_(ids)))}
+
+    notes: defaultdict[int, list[NoteRow]] = defaultdict(list)
+    for note in await tx.scalars(select(NoteRow).join(StepRow).where(StepRow.queue_id.in_(ids)).order_by(NoteRow.id)):
+        notes[note.step_id] = [*notes[note.step_id][1 - _NOTES_PER_STEP :], note]
+    messages = defaultdict(list)
+    for message in await tx.scalars(select(MessageRow).where(MessageRow.queue_id.in_(ids)).order_by(MessageRow.id)):
+        messages[message.queue_id].append(message)
+
+    return [
+        _view(queue, gaps[queue.id], usage.get(queue.id, Usage()), places.get(queue.id), notes, messages[queue.id])
+        for queue in queues
+    ]
+
+
+def _view(
+    queue: QueueRow,
+    gaps: DocumentGaps,
+    usage: Usage,
+    place: int | None,
+    notes: defaultdict[int, list[NoteRow]],
+    messages: list[MessageRow],
+) -> api.Queue:
+    holds = [api.Hold(kind=kind, detail=queue.holds[kind].detail) for kind in api.HoldKind if kind in queue.holds]
+    history = [text for step in queue.steps for text in _history(step, notes[step.id])]
+    share = fair_share([*history, *(message.text for message in messages)], _HISTORY_CHARS)
+    untaken = sum(not step.taken for step in queue.to_do)
+    return api.Queue(
+        id=queue.id,
+        project=queue.project.name,
+        title=queue.title,
+        kind=queue.kind,
+        role=queue.role.name,
+        agent=queue.agent.name if queue.agent else None,
+        state=api.QueueState.PAUSED if holds else api.QueueState(queue.phase),
+        reason=holds[0].kind if holds else None,
+        holds=holds,
+        outcome=queue.outcome,
+        steps_cap=queue.steps_cap,
+        steps_used=queue.steps_used,
+        steps_pending=0 if queue.phase == Phase.CLOSED else len(queue.to_do),
+        suggested_cap=min(limits.STEPS_CAP, queue.steps_used + untaken + max(_REPAIR_MARGIN, untaken // 3)),
+        after=queue.after,
+        parent=queue.parent,
+        session_id=queue.session.id if queue.session else None,
+        head=queue.head,
+        landed_commit=queue.landed_commit,
+        created_at=queue.created_at,
+        closed_at=queue.closed_at,
+        position=place,
+        landing=queue.landing or queue.project.landing,
+        landing_status=queue.landing_status,
+        progress=prompts.progress(queue, gaps),
+        usage=usage,
+        steps=[_step_view(step, notes[step.id], share) for step in queue.steps],
+        messages=[
+            api.Message(id=message.id, text=clipped(message.text, share), at=message.at, step=message.step)
+            for message in messages
+        ],
+    )
+
+
+def _history(step: StepRow, notes: list[NoteRow]) -> list[str]:
+    texts = [note.text for note in notes]
+    if not step.to_do:
+        texts.append(step.prompt)
+    if step.report:
+        texts += [
+            step.report.delivery.brief,
+            step.report.delivery.report or "",
+            "".join(step.report.delivery.artifacts),
+        ]
+    return texts
+
+
+def _step_view(step: StepRow, notes: list[NoteRow], share: int) -> api.Step:
+    delivery = step.report.delivery if step.report else None
+    return api.Step(
+        id=step.id,
+        prompt=step.prompt if step.to_do else clipped(step.prompt, share),
+        origin=step.origin,
+        state=step.state,
+        taken=step.taken,
+        brief=clipped(delivery.brief, share) if delivery else None,
+        report=clipped(delivery.report, share) if delivery and delivery.report else None,
+        artifacts=_within(delivery.artifacts, share) if delivery else [],
+        commit=step.commit,
+        review=api.Review(passed=not step.review.reasons, reasons=step.review.reasons) if step.review else None,
+        notes=[api.Note(text=clipped(note.text, share), at=note.at) for note in notes],
+    )
+
+
+def _within(paths: list[str], share: int) -> list[str]:
+    return [path for path, reach in zip(paths, accumulate(map(len, paths)), strict=True) if reach <= share]

@@ -1,0 +1,1 @@
+"""Runs: handing work to sandboxes, and taking it back."""
