@@ -127,7 +127,7 @@ class RoleSaved(Event):
     role: Role
 
 
-ADD_AGENT = Command(ENGINE, "agents.add", NewAgent, Agent, {GATEWAY}, (NameTaken, Forbidden))
+ADD_AGENT = Command(ENGINE, "agents.add", NewAgent, Agent, {GATEWAY}, (NameTaken, NotFound, Forbidden))
 CHANGE_AGENT = Command(ENGINE, "agents.change", ByName[AgentSettings], Agent, {GATEWAY}, (NotFound, Forbidden))
 REMOVE_AGENT = Command(ENGINE, "agents.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
 GET_AGENT = Call(ENGINE, "agents.get", ByName[Nothing], Agent, {GATEWAY}, (NotFound,))
