@@ -1,5 +1,7 @@
 """What a worker can and cannot do to files."""
 
+from pathlib import Path
+
 import pytest
 
 from domo_sandbox.cage.facts import inspect
@@ -47,7 +49,7 @@ async def test_keys_and_the_stack_stay_unreadable_under_a_readable_folder(yard, 
     (yard.root / "operator/link").symlink_to(keys[1].parent)
     attempts = [f"cat {key}" for key in keys] + [f"ls {key.parent}" for key in keys]
     ran = await yard.run(
-        each([*attempts, f"cat {yard.root}/operator/link/id_ed25519", f"cat {tool}"]), read=[yard.root]
+        each([*attempts, f"cat {yard.root}/operator/link/id_ed25519", f"cat {tool}"]), read=[Path("/"), yard.root]
     )
     assert ran.output == f"cat {tool}\n"
 

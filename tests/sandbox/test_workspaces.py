@@ -133,7 +133,9 @@ async def test_planted_commands_never_run_outside_the_cage(project, tmp_path):
 @pytest.mark.parametrize(
     "plant",
     [
-        'echo "$1/objects" >> .git/objects/info/alternates; echo $2 > .git/HEAD',
+        # As a parent, which `git status` does not read, so that only the cage around `upload-pack` stops it.
+        'git cat-file commit @ | sed "1a parent $2" | git hash-object -t commit -w --stdin > new; mv new .git/HEAD\n'
+        'echo "$1/objects" >> .git/objects/info/alternates; git status --porcelain',
         'rm -rf .git; ln -s "$1" .git',
         'rm -rf .git; echo "gitdir: $1" > .git',
     ],

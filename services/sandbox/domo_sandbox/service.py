@@ -41,7 +41,9 @@ log = structlog.get_logger(__name__)
 
 _CLAIM_SECONDS = 10
 _REPORT_SECONDS = 2
+_CLEAN_UP_SECONDS = 8
 _STOP = Halt(EndCause.STOPPED, None, grace_seconds=10)
+_KILL = Halt(EndCause.LOST, "The run's lease was lost.", grace_seconds=0)
 _SHUTDOWN = Halt(EndCause.LOST, "The sandbox was shut down.", grace_seconds=0)
 
 
@@ -54,7 +56,9 @@ class _Held:
     attempt: Attempt | None
 
     def kill(self) -> None:
-        # A second cancellation would cut its clean-up short.
+        # The bus's client can swallow a cancellation, and a second one would cut the clean-up short.
+        if self.attempt:
+            self.attempt.halt(_KILL)
         if not self.task.cancelling():
             self.task.cancel()
 
@@ -81,7 +85,7 @@ class Sandbox:
         for held in self._held:
             held.kill()
         if self._held:
-            await asyncio.wait([held.task for held in self._held])
+            await asyncio.wait([held.task for held in self._held], timeout=_CLEAN_UP_SECONDS)
 
     async def _claim(self) -> None:
         if not self._joined:

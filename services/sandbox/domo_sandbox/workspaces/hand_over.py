@@ -74,7 +74,7 @@ async def take(workspace: Workspace, git: Git, most: int) -> WorkspaceState:
     except GitFailed as failure:
         if _NOT_THE_WORKERS_FAULT.search(str(failure)):
             raise
-        raise Refused(f"The commits cannot be read from the workspace's repository. Git said:\n{failure}") from None
+        raise Refused(f"Git cannot read them from the workspace. It said:\n{failure}") from None
     files = [storable(change[3:].decode(errors="replace")) for change in changes[:_LISTED_FILES]]
     return WorkspaceState(head=head, uncommitted=files, unfinished=unfinished.decode(errors="replace") or None)
 
@@ -124,6 +124,6 @@ async def _push(order: HandOver, git: Git, caches: Caches, door: Door) -> None:
             return
         except GitFailed as failure:
             if _VERDICT.search(str(failure)) and not _NOT_THE_WORKERS_FAULT.search(str(failure)):
-                raise Refused(f"The train does not take the commits. Git said:\n{failure}") from None
+                raise Refused(f"The train refuses them. Git said:\n{failure}") from None
             log.warning("a hand-over waits for the train", run=order.lease.run, cause=str(failure))
         await asyncio.sleep(delay)
