@@ -60,6 +60,8 @@ class Bench:
         self.role = Role(name="worker-external", lane=Lane.EXTERNAL, tools=list(Tool), read_paths=[], ports=[])
         self.secrets = {}
         self.env = {}
+        self.network = Network()
+        """Model servers have ephemeral ports, which this opens. It is slow to build, so tests share it."""
         self.caged = None
 
     def configure(self, *, secrets=None, tools=None, **agent):
@@ -86,8 +88,7 @@ class Bench:
         if os.geteuid() == 0:
             await asyncio.to_thread(subprocess.run, ["chown", "-hR", "{}:{}".format(*worker_ids()), *own], check=True)
         policy = Policy(*own, read, own, (), (tools, *launch.path))
-        # Servers of tests have ephemeral ports, which are open anyway. One network is built only once.
-        job = Job(launch.argv, policy, Network(), self.secrets | dict(launch.env) | self.env, prompt.encode())
+        job = Job(launch.argv, policy, self.network, self.secrets | dict(launch.env) | self.env, prompt.encode())
         stdout, stderr = bytearray(), bytearray()
         async with self._cages.started(job, stdout.extend, stderr.extend) as self.caged:
             assert await self.caged.exits_within(100), (stdout, stderr)

@@ -56,6 +56,8 @@ def call(method: str, path: str, body: dict[str, Any] | None = None) -> Any:
             if response.status not in (502, 503, 504):
                 return _answer(response.status, reply)
             fault = f"status {response.status}"
+        except PermissionError:
+            fail(f"The cage does not allow {door}. Leave DOMO_DOOR as it was when the step started.")
         except (OSError, HTTPException) as error:
             fault = str(error)
         finally:
@@ -101,7 +103,8 @@ def in_repository(artifact: str) -> str:
     """The path as git names it. A relative one starts at the current folder, or else at the repository's root."""
     here = Path.cwd()
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    path = next((start / artifact for start in (here, root) if os.path.lexists(start / artifact)), root / artifact)
+    from_root = os.path.lexists(root / artifact) and not os.path.lexists(here / artifact)
+    path = (root if from_root else here) / artifact
     path = Path(os.path.normpath(path.parent.resolve() / path.name))  # The artifact itself may be a link.
     if not path.is_relative_to(root):
         fail(f"The artifact {artifact} is outside the repository, {root}. Name only files that you committed.")
@@ -205,4 +208,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would complain again on its way out.
+        os._exit(0)
