@@ -47,6 +47,17 @@ class Landing:
             obstacle=Obstacle(detail=self.obstacle, vault_locked=self.vault_locked) if self.obstacle else None,
         )
 
+    @property
+    def event(self) -> LandingMoved:
+        return LandingMoved(
+            queue=self.queue,
+            attempt=self.attempt,
+            status=self.status,
+            tree=self.tree,
+            confirmed_tree=self.confirmed_tree,
+            check_run=self.check_run,
+        )
+
     def at(self, stage: Stage) -> "Landing":
         """At that stage, with nothing in its way."""
         return replace(self, stage=stage, obstacle=None, vault_locked=False)
@@ -54,20 +65,7 @@ class Landing:
 
 def _landing(row: LandingRow) -> Landing:
     values = {field.name: getattr(row, field.name) for field in fields(Landing)}
-    return Landing(**values | {"stage": Stage(row.stage), "conflicts": tuple(row.conflicts)})
-
-
-def _announce(tx: Tx, landing: Landing) -> None:
-    tx.emit(
-        LandingMoved(
-            queue=landing.queue,
-            attempt=landing.attempt,
-            status=landing.status,
-            tree=landing.tree,
-            confirmed_tree=landing.confirmed_tree,
-            check_run=landing.check_run,
-        )
-    )
+    return replace(Landing(**values), stage=Stage(row.stage), conflicts=tuple(row.conflicts))
 
 
 async def of_request(tx: Tx, request: LandingRequest) -> Landing:
@@ -76,7 +74,7 @@ async def of_request(tx: Tx, request: LandingRequest) -> Landing:
         return _landing(row)
     landing = Landing(request.queue, request.attempt, request.project.id, request.head)
     await tx.execute(insert(LandingRow).values(asdict(landing)))
-    _announce(tx, landing)
+    tx.emit(landing.event)
     return landing
 
 
@@ -97,5 +95,5 @@ async def save(tx: Tx, landing: Landing, *, announce: bool) -> Landing:
     if changed is None:
         raise LeaseLost(f"Another train has taken over the landing of queue {landing.queue}.")
     if announce:
-        _announce(tx, saved)
+        tx.emit(saved.event)
     return saved

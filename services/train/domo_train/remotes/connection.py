@@ -168,7 +168,7 @@ class Remotes:
 
     @asynccontextmanager
     async def connect(self, remote: Remote | Project, repository: Repository | None) -> AsyncIterator[Connection]:
-        """Only probing needs no repository. Raises `VaultLocked` if the remote has a credential that is out of reach."""
+        """Only probing needs no repository. Raises `VaultLocked` if the credential cannot be read yet."""
         address = parse_address(remote.repo)
         git = repository.git if repository else self._nowhere
         secret = None if isinstance(address, Local) else await self._secret(remote.credential)

@@ -1,0 +1,182 @@
+"""Builds a landing's candidate: the queue's work on top of the base.
+
+It works on objects and a scratch index. The repository has no hooks and defines no filter or merge driver, so whatever
+a commit holds, nothing is executed. The same inputs give the same commit, so building again never costs a check.
+"""
+
+import hashlib
+import json
+import re
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from domo_contracts.landings import LandingRequest
+from domo_contracts.projects import MergeMethod
+from domo_runtime.git import GitFailed
+from domo_train.repositories.diffs import patch_identity
+from domo_train.repositories.history import Work, own_work
+from domo_train.repositories.store import Repository, shown
+
+_NAMED_FILES = 100
+
+
+@dataclass(frozen=True)
+class Candidate:
+    commit: str
+    tree: str
+    patch: str
+
+
+@dataclass(frozen=True)
+class Conflict:
+    files: tuple[str, ...]
+
+
+def recipe(request: LandingRequest) -> str:
+    """Changes when the same head on the same base would give another candidate."""
+    squashed = request.project.merge is MergeMethod.SQUASH
+    settings = [request.project.author, _squash_message(request) if squashed else None]
+    return hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+
+
+async def build(repository: Repository, request: LandingRequest, base_commit: str) -> Candidate | Conflict | None:
+    """None if the work changes nothing on that base."""
+    work = await own_work(repository, request.project.base, request.head)
+    if not work.commits:
+        return None
+    if not work.forks:
+        options = ("-r", "-z", "--name-only", "--diff-filter=AMT")
+        differing = await repository.git.run("diff-tree", *options, base_commit, request.head, allow=(0,))
+        return _conflict(differing.stdout.split(b"\0")[:-1])
+    commit = await _Builder(repository, request, work, base_commit).build()
+    if isinstance(commit, Conflict):
+        return commit
+    tree = await repository.tree(commit)
+    if tree == await repository.tree(base_commit):
+        return None
+    return Candidate(commit, tree, await patch_identity(repository, base_commit, commit))
+
+
+def _conflict(paths: list[bytes]) -> Conflict:
+    return Conflict(tuple(map(shown, sorted(set(paths))[:_NAMED_FILES])))
+
+
+def _squash_message(request: LandingRequest) -> str:
+    return "\n\n".join([request.title, *request.briefs]) + "\n"
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    person: bytes
+    seconds: int
+    zone: bytes
+
+    @staticmethod
+    def parse(line: bytes) -> "_Stamp":
+        parts = re.fullmatch(rb"(.*>) (\d+) (\S+)", line)
+        return _Stamp(parts[1], int(parts[2]), parts[3]) if parts else _Stamp(line, 0, b"+0000")
+
+    def __bytes__(self) -> bytes:
+        return b"%s %d %s" % (self.person, self.seconds, self.zone)
+
+
+@dataclass(frozen=True)
+class _Commit:
+    id: str
+    tree: str
+    author: _Stamp
+    committer: _Stamp
+    encoding: bytes | None
+    message: bytes
+
+
+class _Builder:
+    def __init__(self, repository: Repository, request: LandingRequest, work: Work, base_commit: str) -> None:
+        self._repository = repository
+        self._git = repository.git
+        self._request = request
+        self._work = work
+        self._base_commit = base_commit
+
+    async def build(self) -> str | Conflict:
+        base = await self._read(self._base_commit)
+        rebased = await self._rebase(base) if self._request.project.merge is MergeMethod.REBASE else None
+        if rebased and all(len(parents) == 1 for parents in self._work.commits.values()):
+            return rebased.id
+        # A rebase skips merge commits, and with them the conflicts that they resolved. So the work as a whole decides
+        # what lands, and it lands as one commit unless the rebase came to the same.
+        tree = await self._merge(self._work.forks, base.id, self._request.head)
+        if isinstance(tree, Conflict):
+            return tree
+        if rebased and rebased.tree == tree:
+            return rebased.id
+        head = await self._read(self._request.head)
+        squashed = replace(head, encoding=None, message=_squash_message(self._request).encode())
+        return (await self._write(squashed, tree, base)).id
+
+    async def _rebase(self, tip: _Commit) -> _Commit | None:
+        """None if one of the commits conflicts. Those that the base has made redundant are dropped."""
+        for name, parents in self._work.commits.items():
+            if len(parents) > 1:
+                continue
+            if not parents:
+                return None
+            commit = await self._read(name)
+            if parents == [tip.id]:
+                tip = commit if self._credited(commit) == commit else await self._write(commit, commit.tree, tip)
+                continue
+            undisturbed = await self._repository.tree(parents[0]) == tip.tree
+            tree = commit.tree if undisturbed else await self._merge(parents, tip.id, name)
+            if isinstance(tree, Conflict):
+                return None
+            if tree != tip.tree:
+                tip = await self._write(commit, tree, tip)
+        return tip
+
+    async def _merge(self, forks: list[str], ours: str, theirs: str) -> str | Conflict:
+        # `merge-tree --write-tree` needs git 2.38. This is as cheap: to git, a file that is missing from the work
+        # tree is unchanged, so only the files that the merge touches are ever written.
+        with tempfile.TemporaryDirectory(prefix="merge-", dir=self._repository.folder) as scratch:
+            files = Path(scratch, "files")
+            files.mkdir()
+            git = replace(self._git, folder=files).using(
+                config={"core.symlinks": "false"},
+                env={"GIT_WORK_TREE": str(files), "GIT_INDEX_FILE": f"{scratch}/index"},
+            )
+            await git("read-tree", ours)
+            merged = await git.run("merge-recursive", *forks, "--", ours, theirs)
+            if merged.code == 0:
+                return await git("write-tree")
+            if merged.code != 1:
+                raise GitFailed(merged.stderr)
+            unmerged = await git.run("ls-files", "--unmerged", "-z", allow=(0,))
+        paths = [entry.partition(b"\t")[2] for entry in unmerged.stdout.split(b"\0")[:-1]]
+        # Where a file meets a folder, git moves one aside and names it for its commit.
+        return _conflict([re.sub(f"~(?:{ours}|{theirs})$".encode(), b"", path) for path in paths])
+
+    async def _read(self, name: str) -> _Commit:
+        raw = await self._git.run("cat-file", "commit", name, allow=(0,))
+        head, _, message = raw.stdout.partition(b"\n\n")
+        headers = dict(line.partition(b" ")[::2] for line in reversed(head.split(b"\n")))
+        author, committer = _Stamp.parse(headers[b"author"]), _Stamp.parse(headers[b"committer"])
+        return _Commit(name, headers[b"tree"].decode(), author, committer, headers.get(b"encoding"), message)
+
+    def _credited(self, commit: _Commit) -> _Commit:
+        if self._request.project.author is None:
+            return commit
+        person = self._request.project.author.encode()
+        return replace(
+            commit, author=replace(commit.author, person=person), committer=replace(commit.committer, person=person)
+        )
+
+    async def _write(self, model: _Commit, tree: str, parent: _Commit) -> _Commit:
+        """A commit like `model`, but without its signature, which would no longer hold."""
+        model = self._credited(model)
+        committer = replace(model.committer, seconds=max(model.committer.seconds, parent.committer.seconds))
+        headers = [f"tree {tree}\nparent {parent.id}".encode(), b"author %s\ncommitter %s" % (model.author, committer)]
+        if model.encoding:
+            headers.append(b"encoding " + model.encoding)
+        raw = b"\n".join(headers) + b"\n\n" + model.message
+        name = await self._git("hash-object", "-t", "commit", "-w", "--stdin", stdin=raw)
+        return replace(model, id=name, tree=tree, committer=committer)
