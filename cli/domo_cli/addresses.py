@@ -1,10 +1,12 @@
 """Addresses as people type and paste them."""
 
+import re
 from urllib.parse import urlsplit
 
 from domo_cli.failure import Failure
 
 DEFAULT_URL = "http://127.0.0.1:7806"
+_HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::[0-9]+)?", re.ASCII)
 
 
 def address(typed: str) -> str:
@@ -12,7 +14,8 @@ def address(typed: str) -> str:
     typed = typed.strip()
     try:
         url = urlsplit(typed if "://" in typed else f"http://{typed}")
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and url.username is None:
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and _HOST.fullmatch(url.netloc):
+            url.hostname.encode("idna")  # As the resolver will. It refuses an empty or overlong label.
             return f"{url.scheme}://{url.netloc.lower()}"
     except ValueError:
         pass

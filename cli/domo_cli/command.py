@@ -7,7 +7,7 @@ from typing import Annotated, Any, Concatenate
 
 import typer
 from pydantic_core import to_jsonable_python
-from rich.console import RenderableType
+from rich.text import TextType
 
 from domo_cli.addresses import DEFAULT_URL
 from domo_cli.client import Gateway
@@ -30,7 +30,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 class Output:
     as_json: bool
 
-    def show(self, data: object, *text: RenderableType) -> None:
+    def show(self, data: object, *text: TextType) -> None:
         """The data for a script, or the text for a person."""
         if self.as_json:
             say_json(to_jsonable_python(data))

@@ -4,8 +4,7 @@ import time
 from contextlib import ExitStack
 
 from pydantic_core import to_jsonable_python
-from rich.console import RenderableType
-from rich.text import Text
+from rich.text import Text, TextType
 
 from domo_cli.client import Gateway, Unreachable
 from domo_cli.command import Output
@@ -104,7 +103,7 @@ class Follower:
             facts.append("the stop switch is on")
         return Text.assemble(queues.state(queue), ": ", ", ".join(filter(None, facts)))
 
-    def _emit(self, kind: str, data: object, *text: RenderableType) -> None:
+    def _emit(self, kind: str, data: object, *text: TextType) -> None:
         if self._output.as_json:
             say_json({kind: to_jsonable_python(data)}, indent=None)
         else:

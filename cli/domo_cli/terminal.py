@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
+from rich.console import Console
 from rich.table import Table
-from rich.text import Text
+from rich.text import Text, TextType
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -46,38 +45,48 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def indented(value: object, style: str = "", by: int = 2) -> RenderableType:
-    return Padding(plain(value, style), (0, 0, 0, by), expand=False)
+def indented(value: object, style: str = "", by: int = 2) -> Text:
+    """Wrapped under its indent on a terminal. In a pipe its lines stay whole."""
+    text = plain(value, style)
+    return _joined(text.wrap(out, max(20, out.width - by)) if out.is_terminal else text.split(), " " * by)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> RenderableType:
+def _joined(lines: Iterable[Text], indent: str = "") -> Text:
+    indented_lines = [Text(indent) + line for line in lines]
+    for line in indented_lines:
+        line.rstrip()
+    return Text("\n").join(indented_lines)
+
+
+def _laid_out(grid: Table) -> Text:
+    """Without the spaces that Rich pads each row with."""
+    lines = out.render_lines(grid, pad=False)
+    return _joined(Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> Text:
     """In a narrow terminal the widest columns wrap. Nothing is cut off."""
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for header in headers:
         grid.add_column(header.upper(), overflow="fold")
     for row in rows:
         grid.add_row(*map(plain, row))
-    return grid if grid.row_count else plain(empty)
+    return _laid_out(grid) if grid.row_count else plain(empty)
 
 
-def fields(pairs: Iterable[tuple[str, object]]) -> RenderableType:
+def fields(pairs: Iterable[tuple[str, object]]) -> Text:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     for label, value in pairs:
         grid.add_row(plain(label), plain(value))
-    return grid
+    return _laid_out(grid)
 
 
-def say(*parts: RenderableType, console: Console = out) -> None:
+def say(*parts: TextType, console: Console = out) -> None:
     """Lines of text are left for the terminal to wrap, so that a link or a command can be copied whole."""
     for part in parts:
-        if isinstance(part, Group):
-            say(*part.renderables, console=console)
-        elif isinstance(part, str | Text):
-            console.print(plain(part), soft_wrap=True)
-        else:
-            console.print(part)
+        console.print(plain(part), soft_wrap=True)
 
 
 def say_json(data: object, *, indent: int | None = 2) -> None:

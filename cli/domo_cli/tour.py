@@ -4,56 +4,61 @@ import asyncio
 import os
 import secrets
 import shlex
-import signal
 import sys
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from domo_cli.client import Gateway
 from domo_cli.failure import Failure
 from domo_cli.stack.ports import free_port
 from domo_cli.stack.up import stack
 from domo_cli.stack.wiring import Options
 from domo_cli.terminal import out, plain, say
 from domo_contracts.queues import HoldKind, Queue, QueueState, StepState
+from domo_contracts.vault import IssuedToken
 from domo_runtime import sample
 from domo_runtime.git import Git
 
+LOG_LEVEL = "warning"
 _QUEUE = "1"
 """The first in a new database."""
 _COMMAND_SECONDS = 180
 
 
 class _Operator:
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
+    def __init__(self, url: str, config: Path) -> None:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("DOMO_")}
+        self._env = inherited | {"XDG_CONFIG_HOME": str(config), "DOMO_URL": url}
+        self._url = url
+        self._token = ""
+
+    async def logs_in(self, setup_code: str | None) -> None:
+        passphrase = secrets.token_hex()
+        await self.types("login", f"{self._url}/ui/setup#{setup_code}", stdin=passphrase)
+        with Gateway(self._url) as gateway:
+            issued = await asyncio.to_thread(gateway.send, "POST", "/session", IssuedToken, {"passphrase": passphrase})
+        self._token = issued.token
+
+    async def queue(self) -> Queue:
+        with Gateway(self._url, self._token) as gateway:
+            return await asyncio.to_thread(gateway.get, f"/queues/{_QUEUE}", Queue)
 
     async def types(self, *args: str, stdin: str = "") -> None:
         say(plain(f"$ domo {shlex.join(args)}", "bold cyan"))
-        await self._run(args, stdin, None)
-        say("")
-
-    async def queue(self) -> Queue:
-        shown = await self._run(("queues", "show", _QUEUE, "--json"), "", asyncio.subprocess.PIPE)
-        return Queue.model_validate_json(shown)
-
-    async def _run(self, args: tuple[str, ...], stdin: str, stdout: int | None) -> bytes:
         argv = (sys.executable, "-I", "-m", "domo_cli", *args)
-        process = await asyncio.create_subprocess_exec(
-            *argv, env=self._env, stdin=asyncio.subprocess.PIPE, stdout=stdout
-        )
+        process = await asyncio.create_subprocess_exec(*argv, env=self._env, stdin=asyncio.subprocess.PIPE)
         try:
-            printed, _ = await asyncio.wait_for(process.communicate(stdin.encode()), _COMMAND_SECONDS)
+            await asyncio.wait_for(process.communicate(stdin.encode()), _COMMAND_SECONDS)
         except TimeoutError:
             raise Failure(f"The demo failed: that command did not end in {_COMMAND_SECONDS} seconds.") from None
         finally:
             with suppress(ProcessLookupError):
-                # Not SIGKILL, which would leave a spinner's cursor hidden.
-                process.send_signal(signal.SIGINT)
+                process.terminate()
             await process.wait()
+            out.show_cursor()  # A spinner that is cut short leaves it hidden.
         _expect(process.returncode == 0, "that command should have succeeded")
-        return printed
+        say("")
 
 
 def _stage(title: str, *explanation: str) -> None:
@@ -76,11 +81,11 @@ async def tour() -> None:
             "PostgreSQL, NATS, git and the cage are real, in a temporary folder.",
             "The agent is a shell script, not a model, so no API key is needed.",
         )
-        async with stack(Options(folder / "home", port=free_port(), door_port=free_port())) as running:
+        options = Options(folder / "home", port=free_port(), door_port=free_port(), log_level=LOG_LEVEL)
+        async with stack(options) as running:
             remote = await sample.create_remote(folder)
-            inherited = {name: value for name, value in os.environ.items() if not name.startswith("DOMO_")}
-            operator = _Operator(inherited | {"XDG_CONFIG_HOME": str(folder / "config"), "DOMO_URL": running.url})
-            await operator.types("login", f"{running.url}/ui/setup#{running.setup_code}", stdin=secrets.token_hex())
+            operator = _Operator(running.url, folder / "config")
+            await operator.logs_in(running.setup_code)
             await _propose(operator, remote)
             await _work(operator)
             await _land(operator, Git(remote))
@@ -92,7 +97,8 @@ async def _propose(operator: _Operator, remote: Path) -> None:
     await operator.types("projects", "add", str(remote), "--check", sample.CHECK)
 
     _stage("3. A proposal", "Anyone may propose. Nothing runs until the operator accepts, with a step cap.")
-    await operator.types("queues", "add", sample.PROJECT, sample.TITLE, *(f"--step={step}" for step in sample.STEPS))
+    steps = [word for step in sample.STEPS for word in ("--step", step)]
+    await operator.types("queues", "add", sample.PROJECT, sample.TITLE, *steps)
     queue = await operator.queue()
     _expect(queue.state is QueueState.PROPOSED and not queue.steps_used, "nothing should run before acceptance")
 

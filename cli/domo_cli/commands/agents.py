@@ -3,7 +3,7 @@
 import shlex
 from typing import Annotated
 
-from rich.console import Group, RenderableType
+from rich.text import TextType
 from typer import Argument, Option
 
 from domo_cli.client import Gateway
@@ -44,7 +44,7 @@ def _store_key(gateway: Gateway, name: str, harness: Harness) -> dict[str, str]:
     return {variable: secret.name}
 
 
-def _described(agent: Agent) -> RenderableType:
+def _described(agent: Agent) -> TextType:
     settings = fields(
         [
             ("agent", agent.name),
@@ -56,7 +56,7 @@ def _described(agent: Agent) -> RenderableType:
         ]
     )
     if agent.harness in _KEY_VARIABLES and not agent.secrets:
-        return Group(settings, f"\nWorkers cannot use your log-in. Add a key: domo agents set {agent.name} --key")
+        return settings + f"\n\nWorkers cannot use your log-in. Add a key: domo agents set {agent.name} --key"
     return settings
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
-from rich.console import RenderableType
+from rich.text import TextType
 from typer import Argument
 
 from domo_cli.client import Gateway
@@ -19,7 +19,7 @@ from domo_contracts.vault import VaultState, VaultStatus
 app = group()
 
 
-def _lanes(settings: Settings) -> RenderableType:
+def _lanes(settings: Settings) -> TextType:
     rows = [(lane, settings.running.get(lane, 0), count) for lane, count in settings.slots.items()]
     return table(("lane", "running", "slots"), rows, empty="No lanes.")
 

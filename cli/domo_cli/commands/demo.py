@@ -15,7 +15,7 @@ def demo() -> None:
 
     It uses a temporary stack and a scripted agent, and needs no API key.
     """
-    from domo_cli.tour import tour
+    from domo_cli.tour import LOG_LEVEL, tour
     from domo_runtime.lifecycle import unless_signalled
 
     landed = False
@@ -25,7 +25,7 @@ def demo() -> None:
         await tour()
         landed = True
 
-    run_stack(unless_signalled(whole_tour()), "warning")
+    run_stack(unless_signalled(whole_tour()), LOG_LEVEL)
     if not landed:
         raise Failure("The demo was interrupted. Its stack and its folder are gone.")
     say("The demo's stack and folder are gone. For your own repositories: domo up")

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import RenderableType
+from rich.text import TextType
 from typer import Argument, Option
 
 from domo_cli.client import Gateway
@@ -48,7 +48,7 @@ def default_name(repo: str) -> str:
     raise Failure("The repository's name makes no name for a project. Give one with --name.")
 
 
-def _described(project: Project) -> RenderableType:
+def _described(project: Project) -> TextType:
     return fields(
         [
             ("project", project.name),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from rich.console import RenderableType
+from rich.text import TextType
 from typer import Option
 
 from domo_cli.client import Gateway
@@ -15,7 +15,7 @@ from domo_contracts.agents import Role, Tool
 app = group("What an agent may do.")
 
 
-def _table(roles: Iterable[Role]) -> RenderableType:
+def _table(roles: Iterable[Role]) -> TextType:
     rows = [
         (role.name, role.lane, " ".join(role.tools), " ".join(map(str, role.ports)), "\n".join(role.read_paths))
         for role in roles

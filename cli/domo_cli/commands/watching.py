@@ -3,7 +3,7 @@
 import json
 from typing import Annotated
 
-from rich.console import RenderableType
+from rich.text import TextType
 from typer import Option
 
 from domo_cli.client import Gateway
@@ -23,7 +23,7 @@ app = group()
 def inbox(gateway: Gateway, output: Output) -> None:
     """List what waits for you, and how to settle it."""
     data: list[dict[str, object]] = []
-    text: list[RenderableType] = []
+    text: list[TextType] = []
     for item in gateway.items("/inbox", InboxItem):
         remedy = queues.remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue)) if item.queue else None
         data.append({**dict(item), "command": remedy})

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from rich.console import RenderableType
-from rich.text import Text
+from rich.text import Text, TextType
 
 from domo_cli.terminal import counted, plain, table
 from domo_contracts.repositories import Diff, FileDiff
@@ -16,7 +15,7 @@ def _path(file: FileDiff) -> str:
     return path.replace("\n", "\\n")
 
 
-def patches(diff: Diff) -> Iterator[RenderableType]:
+def patches(diff: Diff) -> Iterator[TextType]:
     for file in diff.items:
         yield plain(f"{_path(file)} ({file.change}{', binary' if file.binary else ''})", "bold")
         lines = file.patch.removesuffix("\n").split("\n")
@@ -26,7 +25,7 @@ def patches(diff: Diff) -> Iterator[RenderableType]:
         yield ""
 
 
-def summary(diff: Diff) -> Iterator[RenderableType]:
+def summary(diff: Diff) -> Iterator[TextType]:
     rows = [(_path(file), file.change, f"+{file.additions} -{file.deletions}") for file in diff.items]
     yield table(("file", "change", "lines"), rows, empty="No changes.")
     totals = f"{counted(diff.files, 'file')}, +{diff.additions} -{diff.deletions}"

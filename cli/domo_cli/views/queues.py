@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from rich.console import RenderableType
-from rich.text import Text
+from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, fields, indented, plain
 from domo_contracts.landings import LandingStatus
@@ -66,7 +65,7 @@ def next_move(command: str) -> Text:
     return plain(f"  $ {command}", "bold")
 
 
-def standing(queue: Queue) -> Iterator[RenderableType]:
+def standing(queue: Queue) -> Iterator[TextType]:
     """Where it stands, and what it waits for."""
     commit = f" as {queue.landed_commit[:12]}" if queue.landed_commit else ""
     yield Text.assemble(f"Queue {queue.id} is ", state(queue), commit, f" (steps {steps_used(queue)}).")
@@ -78,7 +77,7 @@ def standing(queue: Queue) -> Iterator[RenderableType]:
         yield next_move(remedy(hold.kind, queue))
 
 
-def step_result(step: Step) -> Iterator[RenderableType]:
+def step_result(step: Step) -> Iterator[TextType]:
     if step.brief:
         yield indented(step.brief)
     for reason in step.review.reasons if step.review else ():
@@ -89,7 +88,7 @@ def step_label(number: int, step: Step) -> str:
     return f"Step {number}" + ("" if step.origin is StepOrigin.PLANNED else f" ({step.origin})")
 
 
-def record(queue: Queue) -> Iterator[RenderableType]:
+def record(queue: Queue) -> Iterator[TextType]:
     yield plain(queue.title, "bold")
     facts = {
         "project": queue.project,

@@ -1,7 +1,6 @@
 """A run and its transcript. What came from the cage is always indented, so it cannot pass for a line of ours."""
 
-from rich.console import RenderableType
-from rich.text import Text
+from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, counted, indented, plain, uncoloured
 from domo_cli.views.queues import spent, step_label
@@ -19,7 +18,7 @@ def heading(run: Run, queue: Queue) -> Text:
     return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
 
 
-def ending(run: Run) -> list[RenderableType]:
+def ending(run: Run) -> list[TextType]:
     seconds = f"{(run.ended_at - run.started_at).total_seconds():.0f} s" if run.started_at and run.ended_at else None
     facts = ", ".join(filter(None, (f"Run {run.id}: {run.cause}", seconds, spent(run.usage))))
     style = "dim" if run.cause is EndCause.FINISHED else "yellow"
@@ -34,7 +33,7 @@ def _folded(text: str) -> str:
     return "\n".join(shown)
 
 
-def entry_lines(entry: TranscriptEntry, *, full: bool) -> list[RenderableType]:
+def entry_lines(entry: TranscriptEntry, *, full: bool) -> list[TextType]:
     text = uncoloured(entry.text).rstrip()
     match entry.kind:
         case EntryKind.PROMPT | EntryKind.THINKING:
