@@ -7,7 +7,6 @@ in memory is when to try an obstacle again: after a restart, that is at once.
 import asyncio
 import time
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -51,8 +50,8 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2, 60
 class _Retry:
     at: float
     delay: float
-    circumstances: object
-    """If these change, the obstacle is tried again at once."""
+    request: LandingRequest
+    vault_changes: int
 
 
 class Dispatcher:
@@ -119,22 +118,32 @@ class Dispatcher:
         turn = True
         for landing, request in pairs:
             trip = Trip(self._train, self._leadership, repository, request, landing)
-            with suppress(LeaseLost):
+            try:
                 await self._take(trip, request, turn=turn)
                 await trip.report()
-                turn = turn and not holds_the_track(trip.landing, request)
+            except LeaseLost:
+                continue
+            except Unavailable:
+                raise
+            except Exception:  # A fault of ours with one landing must not hold up the rest.
+                log.exception("landing failed", queue=request.queue)
+                continue
+            turn = turn and not holds_the_track(trip.landing, request)
 
     async def _take(self, trip: Trip, request: LandingRequest, *, turn: bool) -> None:
-        key = (request.queue, request.attempt)
-        circumstances = (request.retries, request.project, self._vault_changes)
-        retry = self._retries.get(key)
-        if retry and retry.circumstances != circumstances:
-            retry = None
-        if retry and time.monotonic() < retry.at:
-            return
+        key, vault_changes = (request.queue, request.attempt), self._vault_changes
+        if retry := self._retries.get(key):
+            vault_changed = vault_changes != retry.vault_changes
+            if request.retries != retry.request.retries or (vault_changed and trip.landing.vault_locked):
+                await trip.forget_obstacle()
+                retry = None
+            elif vault_changed or request.project != retry.request.project:
+                retry = None
+            elif time.monotonic() < retry.at:
+                return
         if await trip.go(turn=turn):
             delay = min(2 * retry.delay, _LAST_RETRY_SECONDS) if retry else _FIRST_RETRY_SECONDS
-            self._retries[key] = _Retry(time.monotonic() + delay, delay, circumstances)
+            self._retries[key] = _Retry(time.monotonic() + delay, delay, request, vault_changes)
             self._wake_in(delay)
         elif trip.landing.obstacle is None:
             self._retries.pop(key, None)

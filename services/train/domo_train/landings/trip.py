@@ -69,6 +69,10 @@ class Trip:
             return False
         return True
 
+    async def forget_obstacle(self) -> None:
+        """For when the operator has acted on it: it is not shown again unless it is met again."""
+        await self._store(self.landing.at(self.landing.stage))
+
     async def report(self) -> None:
         with suppress(WrongState):  # A push in doubt, of a queue that is paused. The engine has heard `PUSHING` before.
             await self._tell(self.landing.status)
