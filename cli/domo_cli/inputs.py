@@ -48,8 +48,9 @@ def listed(typed: str | None) -> list[str] | None:
     return None if typed is None else typed.replace(",", " ").split()
 
 
-def absolute(typed: str) -> Path:
-    return Path(os.path.expanduser(typed)).resolve()  # noqa: PTH111 - Path.expanduser raises for an unknown user.
+def expanded(typed: str | Path) -> Path:
+    """With a `~` that the shell left alone, as it does in quotes and after `=`."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111  Path.expanduser raises for an unknown user.
 
 
 def _decoded(data: bytes, source: object) -> str:
@@ -65,7 +66,7 @@ def read_text(path: Path) -> str:
     if path == STDIN:
         return _decoded(sys.stdin.buffer.read(limits.BODY_BYTES + 1), "Standard input")
     try:
-        with open(os.path.expanduser(path), "rb") as file:  # noqa: PTH111, PTH123 - As in `absolute`.
+        with expanded(path).open("rb") as file:
             return _decoded(file.read(limits.BODY_BYTES + 1), path)
     except OSError as error:
         raise Failure(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,5 +1,6 @@
 """The `domo` command."""
 
+import io
 import sys
 
 import typer
@@ -53,6 +54,8 @@ def domo() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="domo")
     except Failure as failure:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
-from domo_cli.inputs import NameArgument, absolute, given, listed
+from domo_cli.inputs import NameArgument, expanded, given, listed
 from domo_cli.terminal import fields, table
 from domo_contracts.projects import LandingMode, MergeMethod, Project
 
@@ -34,7 +34,7 @@ def located(repo: str) -> str:
     """A URL as it is, and a path as the stack needs it. As for git, a colon before any slash makes a URL."""
     if re.match(r"[^/]+:", repo := repo.strip()):
         return repo
-    path = absolute(repo)
+    path = expanded(repo).resolve()
     if repo == "." and not (path / "objects").is_dir():
         path = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
     return str(path)

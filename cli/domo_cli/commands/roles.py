@@ -8,7 +8,7 @@ from typer import Option
 
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
-from domo_cli.inputs import NameArgument, absolute, given, listed
+from domo_cli.inputs import NameArgument, expanded, given, listed
 from domo_cli.terminal import table
 from domo_contracts.agents import Role, Tool
 
@@ -46,7 +46,7 @@ def save(
 
     '' empties a list.
     """
-    paths = [str(absolute(path)) for path in read_path if path] if read_path else None
+    paths = [str(expanded(path).absolute()) for path in read_path if path] if read_path else None
     body = given(lane=lane, tools=listed(tools), read_paths=paths, ports=listed(ports))
     role = gateway.send("PUT", f"/roles/{name}", Role, body)
     output.show(role, _table([role]))

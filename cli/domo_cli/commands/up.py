@@ -11,6 +11,7 @@ from typer import Option
 
 from domo_cli.addresses import DEFAULT_URL, address
 from domo_cli.failure import Failure
+from domo_cli.inputs import expanded
 from domo_cli.terminal import plain, say
 
 if TYPE_CHECKING:
@@ -58,14 +59,14 @@ def up(
     from domo_runtime.lifecycle import until_signalled
 
     options = Options(
-        home=(home or default_home()).expanduser(),
+        home=expanded(home or default_home()),
         host=host,
         port=port,
         door_host=door_host,
         door_port=door_port,
         url=address(url) if url else None,
         door_url=address(door_url) if door_url else None,
-        passphrase_file=passphrase_file.expanduser() if passphrase_file else None,
+        passphrase_file=expanded(passphrase_file) if passphrase_file else None,
         log_level=log_level,
     )
 

@@ -68,7 +68,12 @@ def next_move(command: str) -> Text:
 def standing(queue: Queue) -> Iterator[TextType]:
     """Where it stands, and what it waits for."""
     commit = f" as {queue.landed_commit[:12]}" if queue.landed_commit else ""
-    yield Text.assemble(f"Queue {queue.id} is ", state(queue), commit, f" (steps {steps_used(queue)}).")
+    yield Text.assemble(
+        f"Queue {queue.id} {'has' if queue.landed_commit else 'is'} ",
+        state(queue),
+        commit,
+        f" (steps {steps_used(queue)}).",
+    )
     if queue.state is QueueState.PROPOSED:
         yield indented("Nothing runs until you accept it.")
         yield next_move(remedy("proposal", queue))

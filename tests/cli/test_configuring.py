@@ -1,0 +1,95 @@
+"""Projects, documents, agents, roles, secrets and slots."""
+
+import pytest
+
+from domo_cli.commands.projects import default_name
+from tests.support.repositories import checkout
+
+
+def test_a_project_defaults_to_the_repository_that_one_stands_in(domo, tmp_path, monkeypatch):
+    repository = checkout(tmp_path / "Caffè shop", {"src/main.c": ""}, branch="trunk")
+    monkeypatch.chdir(repository / "src")
+    project = domo.json("projects", "add")
+    assert (project["name"], project["repo"], project["base"]) == ("Caffe-shop", str(repository), "trunk")
+
+
+def test_a_quoted_tilde_is_expanded(domo, name, tmp_path):
+    checkout(tmp_path / name)
+    assert domo.json("projects", "add", f"~/{name}/", HOME=str(tmp_path))["repo"] == str(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "repo", ["git@example.invalid:shop.git", "https://example.invalid/a/shop.git/", "/srv/shop/.git", "/srv/shop"]
+)
+def test_a_name_comes_from_any_form_of_address(repo):
+    assert default_name(repo) == "shop"
+
+
+def test_only_the_given_settings_change_and_an_empty_one_clears(domo, project):
+    domo("projects", "set", project, "--setup", "make deps", "--min-docs", "plan, notes")
+    changed = domo.json("projects", "set", project, "--check", "")
+    assert (changed["setup"], changed["check"], changed["min_docs"]) == ("make deps", None, ["plan", "notes"])
+    assert "make deps" in domo("projects", "show", project)
+    domo("projects", "remove", project)
+    assert project not in [each["name"] for each in domo.json("projects", "list")]
+
+
+def test_a_document_saved_on_windows_comes_back_as_written(domo, project, tmp_path):
+    (tmp_path / "plan.md").write_bytes("\ufeff# Piano\r\n\r\n\tperché [b]no[/b] :smile:\r\n".encode())
+    domo("docs", "put", project, "plan", tmp_path / "plan.md")
+    domo("docs", "put", project, "plan", "--version", "1", stdin="Second")
+    assert domo("docs", "show", project, "plan", "--version", "1") == "# Piano\n\n\tperché [b]no[/b] :smile:\n"
+    domo.fails("docs", "put", project, "plan", "--version", "1", stdin="Stale")
+    assert [each["version"] for each in domo.json("docs", "history", project, "plan")] == [2, 1]
+    assert "operator" in domo("docs", "list", project)
+
+
+def test_a_key_is_stored_and_mapped_and_never_shown(domo):
+    shown = domo("agents", "add", "codex", "--key", stdin="sk-not-a-real-key\n")
+    assert "OPENAI_API_KEY=agent-codex-key" in shown
+    assert "sk-not" not in shown + domo("secrets", "list")
+    stored = domo.json("secrets", "list")
+    assert "domo agents set codex --key" in domo.fails("agents", "add", "codex", "--key", stdin="sk-another-key")
+    assert domo.json("secrets", "list") == stored
+
+
+def test_an_agents_variables_change_one_by_one(domo, name):
+    domo("secrets", "set", name, stdin="a value to keep")
+    domo("agents", "add", name, "--harness", "claude", "--model", "m", "--secret", f"A={name}", "--secret", f"B={name}")
+    agent = domo.json("agents", "set", name, "--secret", "A=", "--secret", f"C={name}", "--model", "")
+    assert (agent["secrets"], agent["model"]) == ({"B": name, "C": name}, None)
+    assert "B, C" in domo("agents", "list")
+    domo("agents", "remove", name)
+    domo("secrets", "remove", name)
+    assert name in domo.fails("agents", "show", name)
+
+
+def test_a_role_keeps_what_is_not_given(domo, name, tmp_path):
+    domo("roles", "set", name, "--tools", "read,edit", "--ports", "5000, 5001", "--read-path", tmp_path)
+    domo("roles", "set", name, "--ports", "")
+    [role] = [each for each in domo.json("roles", "list") if each["name"] == name]
+    assert (role["tools"], role["ports"], role["read_paths"]) == (["read", "edit"], [], [str(tmp_path)])
+
+
+def test_the_stop_switch_and_the_slots(domo):
+    domo("stop")
+    status = domo("status")
+    assert not domo.json("start")["stopped"]
+    assert "on: `domo start`" in status
+    assert domo.json("slots", "conversation=7")["slots"]["conversation"] == 7
+
+
+def test_the_doctor_says_what_is_not_enforced_and_fails_only_if_work_cannot_run(domo, tmp_path):
+    report = domo.json("doctor")
+    found = {finding["name"]: finding["status"] for finding in report["findings"]}
+    assert report["ok"]
+    assert (found["PostgreSQL"], found["cage: files"], found["cage: hosts"], found["stack"]) == (
+        "ok",
+        "ok",
+        "note",
+        "ok",
+    )
+
+    without_git = domo.run("doctor", PATH=str(tmp_path))
+    assert without_git.code == 1
+    assert "Work cannot run. Mend: git" in without_git.out
