@@ -49,6 +49,9 @@ class Loop:
                 except Exception:
                     pause = next(delays)
                     log.exception("tick failed", loop=self._name)
+            # Python 3.11's `wait_for`, which libraries use, drops a cancellation that comes with its result.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._woken.wait()
