@@ -292,5 +292,5 @@ CANCEL_QUEUE = Command(ENGINE, "queues.cancel", ById[Nothing], Queue, {GATEWAY},
 LAND_QUEUE = Command(ENGINE, "queues.land", ById[Confirmation], Queue, {GATEWAY}, (*_STATE, HeadMoved))
 SEND_MESSAGE = Command(ENGINE, "queues.message", ById[NewMessage], Queue, {GATEWAY}, (*_STATE, PushBegun))
 GET_QUEUE = Call(ENGINE, "queues.get", ById[Nothing], Queue, {GATEWAY}, (NotFound,))
-LIST_QUEUES = Call(ENGINE, "queues.list", QueueQuery, Page[Queue], {GATEWAY})
+LIST_QUEUES = Call(ENGINE, "queues.list", QueueQuery, Page[Queue], {GATEWAY}, (NotFound,))
 """Newest first. A page is cut short before it would be too large for the bus."""
