@@ -19,7 +19,7 @@ async def running(settings: DoorSettings) -> AsyncIterator[App]:
         app.state.train = train
         app.include_router(assignments.api.router)
         app.include_router(git.router)
-        app.router.routes.extend(refusals.ROUTES)
+        app.router.default = refusals.no_such_route
         async with listening(app, settings.door_host, settings.door_port, "the door"):
             await bus.report_ready()
             yield app

@@ -9,7 +9,16 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from domo_contracts import calls
-from domo_contracts.errors import DomoError, Forbidden, InternalError, InvalidInput, KeyReused, TooLarge, Unauthorized, Unavailable
+from domo_contracts.errors import (
+    DomoError,
+    Forbidden,
+    InternalError,
+    InvalidInput,
+    KeyReused,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
 from domo_contracts.values import Id, Paging
 from domo_runtime.bus import Bus
 from domo_runtime.web import openapi
