@@ -1,5 +1,8 @@
 """The two ports as their clients see them, for tests that start and stop single services."""
 
+import asyncio
+import json
+import re
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -10,8 +13,13 @@ import pytest
 import domo_door.main
 import domo_gateway.main
 import domo_vault.main
+from domo_contracts.calls import SANDBOX
+from domo_contracts.orders import CLAIM, JOIN, Cage, Identity, Joining
+from tests.support.operator import PASSPHRASE
+from tests.support.servers import bus_as
+from tests.support.waiting import eventually
 
-PASSPHRASE = "correct horse battery"
+SANDBOX_IDENTITY = Identity(name="here", boot="first")
 
 
 def api_client(port, token=None):
@@ -58,17 +66,78 @@ async def vault_set_up(wiring, client):
         yield vault
 
 
-def sql(wiring, statement, *parameters):
+async def sql(wiring, statement, *parameters):
     """Runs a statement as the database's administrator."""
-    with psycopg.connect(wiring.admin_url) as connection:
-        cursor = connection.execute(statement, parameters or None)
-        return cursor.fetchall() if cursor.description else None
+    async with await psycopg.AsyncConnection.connect(wiring.admin_url) as connection:
+        cursor = await connection.execute(statement, parameters or None)
+        return await cursor.fetchall() if cursor.description else None
 
 
 async def operations(client):
     """Each (method, path, operation) of the OpenAPI document on the client's port."""
     paths = ok(await client.get(root(client, "/openapi.json")))["paths"]
     return [(method.upper(), path, operation) for path in paths for method, operation in paths[path].items()]
+
+
+def filled(path, number="1", name="shop"):
+    """A path of the OpenAPI document, with values for its parameters."""
+    return re.sub(r"\{(\w+)\}", lambda found: number if found[1] == "id" else name, path)
+
+
+async def status_before_body(client, request_line, *headers):
+    """The status of the reply to a request whose body is never sent."""
+    reader, writer = await asyncio.open_connection(client.base_url.host, client.base_url.port)
+    writer.write("\r\n".join([f"{request_line} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode())
+    status_line = await reader.readline()
+    writer.close()
+    await writer.wait_closed()
+    return int(status_line.split()[1])
+
+
+async def live_run(world, **agent):
+    """The order for the first of a queue's two steps, claimed as a sandbox claims it."""
+    await world.add_project()
+    await world.operator.post("/agents", name="worker", harness="command", command=["true"], **agent)
+    await world.operator.start("First", "Second")
+    async with bus_as(world.wiring, SANDBOX) as bus:
+        cage = Cage(landlock_abi=1, problem=None, protections=[])
+        await bus.call(JOIN, Joining(sandbox=SANDBOX_IDENTITY, cage=cage))
+
+        async def claimed():
+            return (await bus.call(CLAIM, SANDBOX_IDENTITY)).execute
+
+        return await eventually(claimed)
+
+
+_ODD_WORDS = ("%00", "%ED%A0%80", "9" * 30, "2147483648", "-1", "a%27%0D%0A")
+_ODD_VALUES = ("a\0b", "\ud800", 10**30, None, ["\0"], {"\0": "\0"})
+
+
+async def assert_odd_input_is_never_our_fault(client, good_bodies):
+    """Spoils each parameter and each field of each route in turn. Every reply must be one that the route declares.
+
+    `good_bodies` has a valid body for each schema with required fields, so that one fault does not hide another.
+    """
+    schemas = ok(await client.get(root(client, "/openapi.json")))["components"]["schemas"]
+    for method, path, operation in await operations(client):
+        requests, good = [], None
+        if "requestBody" in operation:
+            name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            good = good_bodies[name] if "required" in schemas[name] else {}
+            fields = schemas[name]["properties"]
+            requests += [(filled(path), {**good, field: value}) for field in fields for value in _ODD_VALUES]
+        if "{" in path:
+            requests += [(filled(path, word, word), good) for word in _ODD_WORDS]
+        queries = [parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
+        requests += [(f"{filled(path)}?{query}={word}", good) for query in queries for word in _ODD_WORDS]
+
+        for target, body in requests:
+            reply = await client.request(method, root(client, target), content=json.dumps(body))
+            said = f"{method} {target} {body!r}: {reply.status_code} {reply.text}"
+            assert reply.status_code < 500, said
+            assert str(reply.status_code) in operation["responses"], said
+            if reply.is_error:
+                assert reply.json()["code"] in operation["responses"][str(reply.status_code)]["x-codes"], said
 
 
 @pytest.fixture

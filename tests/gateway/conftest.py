@@ -1,0 +1,1 @@
+from tests.support.edge import door, gateway, operator  # noqa: F401
