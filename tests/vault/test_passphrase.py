@@ -126,13 +126,15 @@ async def test_a_change_reseals_every_secret_and_revokes_every_token_even_while_
         assert await values(wiring, ["a", "b"]) == ["value of a", "value of b"]
 
 
-async def test_a_change_that_fails_at_its_commit_changes_nothing(wiring, operator):
+async def test_a_change_that_fails_at_its_commit_changes_nothing(wiring, operator, log):
     ok(await operator.put("/secrets/a", json={"value": "value of a"}))
     await sql(wiring, "ALTER TABLE vault.events ADD CHECK (type <> 'vault.passphrase_changed')")
 
     failure = await operator.post("/vault/passphrase", json=CHANGE)
 
     assert failure.headers["X-Request-Id"] in problem(failure, 500, "internal_error")
+    (logged,) = [line for line in log.getvalue().splitlines() if "Traceback" in line]
+    assert failure.headers["X-Request-Id"] in logged
     ok(await operator.put("/secrets/b", json={"value": "value of b"}))
     await log_in(operator)
     assert await values(wiring, ["a", "b"]) == ["value of a", "value of b"]

@@ -1,6 +1,4 @@
 import base64
-import io
-import logging
 
 import pytest
 import structlog
@@ -12,7 +10,6 @@ from domo_contracts.orders import END_RUN, Ending
 from domo_contracts.runs import EndCause
 from domo_contracts.values import ByName, Nothing, WithToken
 from domo_contracts.vault import READ_CREDENTIAL, READ_RUN_SECRETS, RESERVE_SECRETS, Reservation, SecretUse
-from domo_runtime import logs
 from tests.support.edge import live_run, log_in, ok, problem, sql, vault_running, vault_set_up
 from tests.support.servers import bus_as
 
@@ -29,18 +26,6 @@ async def reserve(wiring, use, *names):
 async def credential(wiring, name):
     async with bus_as(wiring, TRAIN) as train:
         return (await train.call(READ_CREDENTIAL, ByName[Nothing](name=name, body=Nothing()))).value
-
-
-@pytest.fixture
-def log():
-    """Everything that this process logs, down to `debug`."""
-    stream, top, configured = io.StringIO(), logging.getLogger(), structlog.get_config()
-    handlers, level = top.handlers[:], top.level
-    logs.configure("debug", stream)
-    yield stream
-    top.handlers[:] = handlers
-    top.setLevel(level)
-    structlog.configure(**configured)
 
 
 async def test_nothing_secret_is_in_a_reply_a_log_or_a_table(wiring, gateway, log):
