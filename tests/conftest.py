@@ -1,1 +1,9 @@
+import sys
+
+from domo_runtime import logs
+
 pytest_plugins = ["tests.support.servers", "tests.support.world"]
+
+
+def pytest_configure():
+    logs.configure("warning", sys.__stderr__)

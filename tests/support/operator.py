@@ -65,7 +65,7 @@ class Operator:
         await self.post(f"/queues/{queue}/accept", steps_cap=cap)
         return queue
 
-    async def until(self, queue, *, within=90, **wanted):
+    async def until(self, queue, *, within=60, **wanted):
         """The queue, once these fields have these values. It fails at once if the queue closes otherwise."""
 
         async def reached():

@@ -60,7 +60,9 @@ def clipped(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     mark = f"\n[… cut from {len(text):,} characters …]\n"
-    half = max(0, limit - len(mark)) // 2
+    if limit < len(mark):
+        return text[:limit]
+    half = (limit - len(mark)) // 2
     return text[:half] + mark + text[len(text) - half :]
 
 

@@ -140,6 +140,8 @@ class Bus:
             return nothing
 
         await self.serve(HEALTH[self.service], healthy)
+        # Twice, because the client's ping overtakes the subscriptions that it still has buffered.
+        await self.client.flush()
         await self.client.flush()
 
     async def unready(self) -> list[Service]:

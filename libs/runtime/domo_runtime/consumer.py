@@ -4,6 +4,7 @@ The cursor moves in the transaction that applies the event, so a repeat is dropp
 at the start, at a gap and whenever it is silent, the consumer reads the owner's table instead.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 import nats.errors
@@ -18,7 +19,7 @@ from domo_runtime.logs import request_context
 from domo_runtime.loops import Loop
 from domo_runtime.outbox import stream_name
 
-_SILENCE_SECONDS = 10
+_SILENCE_SECONDS = 30
 
 
 class Consumer:
@@ -29,7 +30,23 @@ class Consumer:
         self._database = database
         self._source = source
         self._apply = apply
-        self.loop = Loop(f"{bus.service} consumer of {source}", self._follow, every=0)
+        self._following: asyncio.Timeout | None = None
+        self.loop = Loop(f"{bus.service} consumer of {source}", self._follow_until_reconnect, every=0)
+        bus.on_reconnect(self._begin_again)
+
+    def _begin_again(self) -> None:
+        """The server has forgotten our request for a message, and perhaps the consumer."""
+        if self._following and not self._following.expired():
+            self._following.reschedule(0)
+
+    async def _follow_until_reconnect(self) -> None:
+        try:
+            async with asyncio.timeout(None) as self._following:
+                await self._follow()
+        except TimeoutError:
+            pass
+        finally:
+            self._following = None
 
     async def _follow(self) -> None:
         jetstream = self._bus.client.jetstream(timeout=2)

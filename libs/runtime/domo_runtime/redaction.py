@@ -45,4 +45,5 @@ def _forms(value: str) -> set[str]:
     # The last group of base64 depends on what follows the value, such as the newline of `echo`.
     whole_groups = encoded[: len(value.encode()) // 3 * 4]
     lines = {line for line in map(str.strip, value.splitlines()) if len(line) >= _SHORTEST_LINE}
-    return {value, json.dumps(value)[1:-1], quote(value, safe=""), encoded, whole_groups, *lines}
+    escaped = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    return {value, *escaped, quote(value, safe=""), encoded, whole_groups, *lines}
