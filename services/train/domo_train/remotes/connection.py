@@ -90,6 +90,8 @@ class Connection:
             raise OutcomeUnknown(self._explained(str(error))) from None
         if pushed.code:
             raise self._refusal(pushed, base) or OutcomeUnknown(self._explained(pushed.stderr))
+        if self._local:
+            await self._local.after_push(base, base_commit, commit)
         async with repository.base_lock:
             if await repository.commit(base_ref(base)) == base_commit:
                 await repository.move(base_ref(base), commit)

@@ -28,8 +28,9 @@ _CAUSES = (
         r"Authentication failed|returned error: 40[13]|Permission to .* denied|read[ -]only",
         "{repo} refuses the credential. Check that the project has one, that it has not expired, and that it may push.",
     ),
+    (r"returned error: 30\d|from redirection", "{repo} redirects. Give the address that it leads to."),
     (
-        r"certificate|\bSSL\b|\bTLS\b",
+        r"certificate|handshake|wrong version number",
         "There is no trusted TLS connection to {repo}. For a private CA, start the train with GIT_SSL_CAINFO set.",
     ),
     (
@@ -42,7 +43,7 @@ _CAUSES = (
     ),
     (
         r"resolve host|connect to|Connection (refused|reset|closed|timed out)|did not finish|too slow|Empty reply"
-        r"|returned error: 5\d\d|unreachable",
+        r"|returned error: 5\d\d|unreachable|recv error|SSL_read|hung up",
         "{repo} is unreachable. Check the address, the network, and that its server runs.",
     ),
 )

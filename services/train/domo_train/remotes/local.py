@@ -86,8 +86,16 @@ class LocalRepository:
             raise RepositoryUnusable(
                 f"The landing would overwrite untracked or ignored files in {folder}: {_some(names)}. Move them away."
             )
-        updating = {"receive.denyCurrentBranch": "updateInstead", "core.bare": "false"}
-        return self._route(folder, "receive-pack", config | updating)
+        return self._route(folder, "receive-pack", config | {"receive.denyCurrentBranch": "updateInstead"})
+
+    async def after_push(self, base: str, base_commit: str, commit: str) -> None:
+        """Git 2.34 overlooks the worktrees of a bare repository. After a later git, this finds nothing to do."""
+        first, *linked = await self._worktrees()
+        for tree in linked:
+            if "bare" in first.facts and f"branch {base_ref(base)}" in tree.facts:
+                git = self._git(tree.folder).using(config=_INERT | await self._filters_off(tree.folder))
+                await git("update-index", "-q", "--refresh")
+                await git("read-tree", "-m", "-u", base_commit, commit)
 
     async def _worktrees(self) -> list[_Worktree]:
         listing = await self._git(self._folder).run("worktree", "list", "--porcelain", allow=(0,))

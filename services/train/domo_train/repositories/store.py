@@ -84,8 +84,8 @@ class Repositories:
         with tempfile.TemporaryDirectory(prefix="new-", dir=self._folder) as scratch:
             draft = Path(scratch, folder.name)
             await Git(self._folder)("init", "--quiet", "--bare", "--template=", os.fspath(draft))
-            # HEAD names no branch, so that it is never advertised, and never locked along with the base.
-            await Repository(draft).git("symbolic-ref", "HEAD", "refs/unborn")
+            # No base can have this name. So HEAD is never advertised, and never locked along with the base.
+            await Repository(draft).git("symbolic-ref", "HEAD", "refs/heads/-")
             (draft / "info").mkdir()
             (draft / "info/attributes").write_text(_ATTRIBUTES)
             try:

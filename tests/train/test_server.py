@@ -1,0 +1,87 @@
+import gzip
+import os
+
+import httpx
+import pytest
+
+from domo_cli.stack.ports import free_port
+from domo_contracts.calls import ENGINE
+from domo_contracts.repositories import INSPECT_COMMIT, CommitQuery, queue_ref
+from domo_runtime.listener import listening
+from domo_train.repositories.server import GitServer
+from tests.support.repositories import commit, git
+from tests.support.servers import bus_as
+
+
+def packet(line):
+    return f"{len(line) + 5:04x}{line}\n".encode()
+
+
+async def test_a_ticket_reads_only_what_its_refs_reach(shop, remote):
+    await shop.open(remote, check=None)
+    (other,) = await shop.work({"private": "to the other queue"})
+    order = await shop.begin()
+    url, base = shop.url(order), git(remote, "rev-parse", "main")
+    assert await shop.git(remote, "-c", "protocol.version=2", "ls-remote", url) == f"{base}\trefs/heads/main"
+
+    async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+
+        async def fetch(first, *lines):
+            body = b"".join(map(packet, (f"want {first}", *lines))) + b"0000" + packet("done")
+            headers = {"Content-Encoding": "gzip", "Git-Protocol": "version=2"}
+            return await http.post(f"{url}/git-upload-pack", content=gzip.compress(body), headers=headers)
+
+        assert (await fetch(base)).content.startswith(packet("NAK") + b"PACK")
+        hidden = git(shop.workspace(other), "rev-parse", "HEAD", "HEAD^{tree}", "HEAD:private").split()
+        assert [(await fetch(name)).status_code for name in hidden] == [403] * 3
+        assert (await fetch(base, f"shallow {hidden[0]}", "deepen 2147483647")).status_code == 403
+
+        refs = f"{url}/info/refs?service=git-upload-pack"
+        for reply in (await http.get(refs.replace(f"git:{order.ticket}@", "")), await http.get(refs, auth=("a", "b"))):
+            assert (reply.status_code, reply.headers["WWW-Authenticate"][:5]) == (401, "Basic")
+        assert (await http.get(refs.replace("shop.git", "other.git"))).status_code == 404
+        assert (await http.get(f"{url}/HEAD")).status_code == 404
+        assert (await http.post(f"{url}/git-receive-pack", content=b"0000")).status_code == 403
+
+
+async def test_a_ticket_pushes_only_sound_commits_to_its_own_ref(shop, remote, tmp_path):
+    project = await shop.open(remote)
+    order = await shop.begin()
+    queue, train = order.checkout.queue, shop.world.services["train"]
+    folder, ref, url = shop.workspace(queue), queue_ref(queue), shop.url(await shop.deliver(order))
+    (folder / "large").write_bytes(os.urandom(3 * 2**20))
+    first = commit(folder, {"docs/caffè.md": "text"})
+
+    port = free_port()
+    small = GitServer(train.bus, train.repositories, tmp_path / "hooks", pack_bytes=2**20)
+    async with listening(small.app, "127.0.0.1", port, "a test"):
+        with pytest.raises(AssertionError, match="exceeds maximum allowed size"):
+            await shop.git(folder, "push", url.replace(f":{shop.world.wiring.train_port}/", f":{port}/"), f"HEAD:{ref}")
+    await shop.git(folder, "push", url, f"HEAD:{ref}")
+
+    (tmp_path / "tree").write_bytes(b"100644 .git\0" + bytes.fromhex(git(folder, "rev-parse", "HEAD:menu.txt")))
+    tree = git(folder, "hash-object", "-t", "tree", "-w", "--literally", str(tmp_path / "tree"))
+    git(folder, "tag", "--annotate", "-m", "A tag", "tag")
+    for refspec, cause in [
+        ("HEAD:refs/heads/main", f"Only {ref} may be pushed"),
+        (f"HEAD:{queue_ref(queue + 1)}", f"Only {ref} may be pushed"),
+        (f":{ref}", "cannot be deleted"),
+        (f"+tag:{ref}", "must point at a commit"),
+        (f"+{git(folder, 'commit-tree', '-m', 'Bad', tree)}:{ref}", "hasDotgit"),
+    ]:
+        with pytest.raises(AssertionError, match=cause):
+            await shop.git(folder, "push", url, refspec)
+
+    async with bus_as(shop.world.wiring, ENGINE) as bus:
+
+        async def inspect(name, *paths):
+            query = CommitQuery(project_id=project["id"], queue=queue, commit=name, paths=paths)
+            facts = await bus.call(INSPECT_COMMIT, query)
+            return facts.held, facts.missing
+
+        absent = ["doc", "../menu.txt", "*"]
+        assert await inspect(first, "./docs/", "docs/caffe\u0300.md", "menu.txt", *absent) == (True, absent)
+        assert await inspect("1" * 40, "menu.txt") == (False, ["menu.txt"])
+        await shop.git(folder, "push", url, f"+HEAD~:{ref}")
+        assert await inspect(first) == (False, [])
+    assert git((await train.repositories.of(project["id"])).folder, "rev-parse", f"{ref}@{{1}}") == first
