@@ -30,7 +30,19 @@ from domo_contracts.values import (
 OPERATOR_RESOURCES = frozenset(
     {
         *("session", "vault", "secrets", "tokens", "projects", "agents", "roles", "queues", "runs"),
-        *("inbox", "events", "settings", "sandboxes", "contest", "cron", "room"),
+        *(
+            "inbox",
+            "events",
+            "settings",
+            "sandboxes",
+            "usage",
+            "search",
+            "notifications",
+            "sample",
+            "contest",
+            "cron",
+            "room",
+        ),
     }
 )
 """The first path segments under `/api/v1` that are the gateway's. The door answers them with 403."""

@@ -11,7 +11,9 @@ from domo_contracts import (
     health,
     inbox,
     landings,
+    notifications,
     orders,
+    overview,
     projects,
     queues,
     repositories,
@@ -20,11 +22,11 @@ from domo_contracts import (
     transcripts,
     vault,
 )
-from domo_contracts.calls import ENGINE, SANDBOX, TRAIN, VAULT, Call, Service
+from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import event_subject
 
 _MODULES = (
-    *(agents, assignments, documents, events, health, inbox, landings, orders),
+    *(agents, assignments, documents, events, health, inbox, landings, notifications, orders, overview),
     *(projects, queues, repositories, runs, settings, transcripts, vault),
 )
 
@@ -47,6 +49,10 @@ CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, VAULT)}
 
 WATCHES: dict[Service, tuple[str, ...]] = {
     TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
+    GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*")),
     SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
 }
 """The subjects that a service may listen to in passing, to wake its loops."""
+
+SIGNALS: dict[Service, tuple[str, ...]] = {ENGINE: (transcripts.growth_subject("*"),)}
+"""The subjects on which a service wakes listeners for changes that are too many to be events."""

@@ -9,7 +9,7 @@ from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import LimitReached, NotFound, StaleDocument
 from domo_contracts.events import Event
-from domo_contracts.values import AsSaved, ByName, Envelope, Input, Model, Name, Page, Paging, T
+from domo_contracts.values import AsSaved, ByName, Envelope, Input, Model, Name, Page, Paging, Search, T
 
 DocumentText = Annotated[str, StringConstraints(max_length=limits.DOCUMENT_CHARS), AsSaved]
 Version = Annotated[int, Field(ge=0, le=2**31 - 1)]
@@ -39,6 +39,18 @@ class Document(DocumentVersion):
     text: str
 
 
+class DocumentSearch(Paging):
+    q: Search
+    project: Name | None = None
+
+
+class DocumentHit(Model):
+    project: str
+    name: str
+    excerpt: str
+    """Plain text around the words that were found."""
+
+
 class ForDocument(Envelope, Generic[T]):
     project: Name
     name: Name
@@ -62,3 +74,5 @@ GET_DOCUMENT = Call(ENGINE, "documents.get", ForDocument[DocumentQuery], Documen
 LIST_DOCUMENTS = Call(ENGINE, "documents.list", ByName[Paging], Page[DocumentVersion], {GATEWAY}, (NotFound,))
 LIST_VERSIONS = Call(ENGINE, "documents.versions", ForDocument[Paging], Page[DocumentVersion], {GATEWAY}, (NotFound,))
 """Newest first."""
+SEARCH_DOCUMENTS = Call(ENGINE, "documents.search", DocumentSearch, Page[DocumentHit], {GATEWAY}, (NotFound,))
+"""In the names and the current texts."""

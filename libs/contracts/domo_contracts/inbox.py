@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from domo_contracts.calls import ENGINE, GATEWAY, Call
 from domo_contracts.events import Event
-from domo_contracts.values import Model, Page, Paging
+from domo_contracts.values import Id, Model, Page, Paging
 
 
 class InboxItem(Model):
@@ -17,6 +17,14 @@ class InboxItem(Model):
     title: str
     detail: str
     opened_at: datetime
+    agent: str | None
+    suggested_cap: int | None
+    commit: str | None
+    """With `confirm`: the commit that waits to land."""
+
+
+class InboxQuery(Paging):
+    queue: Id | None = None
 
 
 class InboxOpened(Event):
@@ -34,5 +42,5 @@ class InboxSettled(Event):
     queue: int | None
 
 
-LIST_INBOX = Call(ENGINE, "inbox.list", Paging, Page[InboxItem], {GATEWAY})
+LIST_INBOX = Call(ENGINE, "inbox.list", InboxQuery, Page[InboxItem], {GATEWAY})
 """The open items, oldest first."""

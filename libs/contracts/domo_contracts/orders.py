@@ -50,6 +50,8 @@ class Sandbox(Model):
     cage: Cage
     joined_at: datetime
     seen_at: datetime
+    online: bool
+    """It has asked for work, or renewed a lease, lately."""
 
 
 class Lease(Model):
@@ -178,6 +180,8 @@ class SandboxJoined(Event):
     sandbox: str
 
 
+CLAIM_SECONDS = 10
+"""A sandbox asks for work at least this often."""
 WAKE_TO_CLAIM: tuple[type[Event], ...] = (RunOffered, RunEnded, SettingsChanged)
 
 JOIN = Call(ENGINE, "sandboxes.join", Joining, Nothing, {SANDBOX})

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
@@ -13,7 +13,21 @@ from domo_contracts.events import Event
 from domo_contracts.landings import LandingStatus
 from domo_contracts.projects import LandingMode
 from domo_contracts.runs import Usage
-from domo_contracts.values import ById, Commit, Id, Input, Model, Name, Nothing, Page, Paging, Text, Title
+from domo_contracts.values import (
+    AsSaved,
+    ById,
+    Commit,
+    Id,
+    Input,
+    Model,
+    Name,
+    Nothing,
+    Page,
+    Paging,
+    Search,
+    Text,
+    Title,
+)
 
 
 class QueueKind(StrEnum):
@@ -67,6 +81,7 @@ class StepOrigin(StrEnum):
     REPAIR = "repair"
     ANSWER = "answer"
     MESSAGE = "message"
+    COMMENTS = "comments"
 
 
 Steps = Annotated[list[Text], Field(min_length=1, max_length=limits.STEPS_PER_REQUEST)]
@@ -102,6 +117,8 @@ class Acceptance(Input):
     """The total allowed, also when raising it."""
     landing: LandingMode | None = None
     """Default: the project's."""
+    agent: Name | None = None
+    """For a proposal that has none."""
 
 
 class Confirmation(Input):
@@ -115,7 +132,25 @@ class NewMessage(Input):
     """Stop the current run, and resume its session with this message."""
 
 
+class Comment(Input):
+    path: Annotated[str, StringConstraints(min_length=1, max_length=4096), AsSaved]
+    line: int = Field(ge=1)
+    side: Literal["old", "new"] = "new"
+    """`old` for a removed line, which has the number that it had before."""
+    code: Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS), AsSaved] | None = None
+    """The line's text, to quote to the agent."""
+    text: Text
+
+
+class Comments(Input):
+    commit: Commit
+    """The diff's."""
+    comments: list[Comment] = Field(min_length=1, max_length=limits.STEPS_PER_REQUEST)
+
+
 class QueueQuery(Paging):
+    q: Search | None = None
+    """Words to find in the title, the steps or the briefs."""
     project: Name | None = None
     state: QueueState | None = None
 
@@ -291,6 +326,7 @@ RESUME_QUEUE = Command(ENGINE, "queues.resume", ById[Nothing], Queue, {GATEWAY},
 CANCEL_QUEUE = Command(ENGINE, "queues.cancel", ById[Nothing], Queue, {GATEWAY}, (*_STATE, PushBegun))
 LAND_QUEUE = Command(ENGINE, "queues.land", ById[Confirmation], Queue, {GATEWAY}, (*_STATE, HeadMoved))
 SEND_MESSAGE = Command(ENGINE, "queues.message", ById[NewMessage], Queue, {GATEWAY}, (*_STATE, PushBegun))
+SEND_COMMENTS = Command(ENGINE, "queues.comments", ById[Comments], Queue, {GATEWAY}, (*_STATE, PushBegun))
 GET_QUEUE = Call(ENGINE, "queues.get", ById[Nothing], Queue, {GATEWAY}, (NotFound,))
 LIST_QUEUES = Call(ENGINE, "queues.list", QueueQuery, Page[Queue], {GATEWAY}, (NotFound,))
 """Newest first. A page is cut short before it would be too large for the bus."""

@@ -40,11 +40,20 @@ class TranscriptEntry(Entry):
     at: datetime
 
 
+class TranscriptQuery(Paging):
+    newest_first: bool = False
+
+
 class Chunk(Model):
     lease: Lease
     entries: list[TranscriptEntry] = Field(max_length=limits.PAGE_ITEMS)
 
 
+def growth_subject(queue: int | str) -> str:
+    """An empty message here says that a transcript of the queue has grown."""
+    return f"signal.transcript.{queue}"
+
+
 APPEND_TRANSCRIPT = Call(ENGINE, "transcripts.append", Chunk, Nothing, {SANDBOX}, (LeaseLost,))
 """An index that is stored already is skipped, so a chunk can be sent again."""
-READ_TRANSCRIPT = Call(ENGINE, "transcripts.read", ById[Paging], Page[TranscriptEntry], {GATEWAY}, (NotFound,))
+READ_TRANSCRIPT = Call(ENGINE, "transcripts.read", ById[TranscriptQuery], Page[TranscriptEntry], {GATEWAY}, (NotFound,))

@@ -66,6 +66,12 @@ def clipped(text: str, limit: int) -> str:
     return text[:half] + mark + text[len(text) - half :]
 
 
+def gist(text: str, limit: int = 200) -> str:
+    """The beginning of `text`, on one line."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
 def fair_share(texts: Iterable[str], budget: int) -> int:
     """The length to clip each text to, so that all fit in the budget and only the longest are cut."""
     sizes = sorted(map(len, texts))
@@ -86,6 +92,7 @@ Title = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed, AfterValidator(_one_line)
 ]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.TEXT_CHARS), Trimmed]
+Search = Annotated[str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Trimmed]
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{7,64}$"), Trimmed]
 Token = Annotated[str, Field(max_length=512, repr=False)]

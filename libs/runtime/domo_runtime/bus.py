@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import nats.errors
 import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from pydantic import ValidationError
 
 from domo_contracts.calls import Call, Command, Reply, Request, Service
@@ -114,14 +115,28 @@ class Bus:
             raise TooLarge(f"{len(payload):,} bytes do not fit in a message of {self.client.max_payload:,}.")
         return payload
 
-    async def watch(self, subject: str, wake: Callable[[], None]) -> None:
+    async def watch(self, subject: str, wake: Callable[[], None]) -> Subscription:
         """Calls `wake` for each event on the subject, and after a reconnect, when some may have been missed."""
 
         async def received(_: Msg) -> None:
             wake()
 
         self._on_reconnect.append(wake)
-        await self.client.subscribe(subject, cb=received)
+        return await self.client.subscribe(subject, cb=received)
+
+    @asynccontextmanager
+    async def watching(self, subject: str, wake: Callable[[], None]) -> AsyncIterator[None]:
+        """Like `watch`, for a while."""
+        subscription = await self.watch(subject, wake)
+        try:
+            yield
+        finally:
+            self._on_reconnect.remove(wake)
+            with suppress(nats.errors.ConnectionClosedError):
+                await subscription.unsubscribe()
+
+    async def signal(self, subject: str) -> None:
+        await self.client.publish(subject)
 
     def on_reconnect(self, wake: Callable[[], None]) -> None:
         self._on_reconnect.append(wake)

@@ -63,10 +63,10 @@ class Relay:
             )
             await self._jetstream.add_stream(config)
             self._stream_exists = True
+        # Copies of other services' events too, under this one's name: its stream is its feed.
         for event in batch:
-            if event.source == self._service:
-                await self._jetstream.publish(
-                    event_subject(event.source, event.type),
-                    event.model_dump_json().encode(),
-                    headers={"Nats-Msg-Id": str(event.seq)},
-                )
+            await self._jetstream.publish(
+                event_subject(self._service, event.type),
+                event.model_dump_json().encode(),
+                headers={"Nats-Msg-Id": str(event.seq)},
+            )

@@ -1,7 +1,7 @@
 """What each service may do on the bus. It follows from the contracts, and from nothing else."""
 
 from domo_contracts.calls import Service
-from domo_contracts.catalog import CALLS, CONSUMES, STATEFUL, WATCHES
+from domo_contracts.catalog import CALLS, CONSUMES, SIGNALS, STATEFUL, WATCHES
 from domo_contracts.events import event_subject
 from domo_runtime.bus import inbox_prefix
 from domo_runtime.outbox import stream_name
@@ -10,6 +10,7 @@ from domo_runtime.outbox import stream_name
 def nats_permissions(service: Service) -> dict[str, object]:
     """The `permissions` of the service's user in nats-server's configuration."""
     publish = [call.subject(service) for call in CALLS if service in call.callers]
+    publish += SIGNALS.get(service, ())
     if service in STATEFUL:
         publish += [event_subject(service), f"$JS.API.STREAM.CREATE.{stream_name(service)}"]
     for source in CONSUMES.get(service, ()):

@@ -3,8 +3,10 @@
 from sqlalchemy import select
 
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
-from domo_contracts.values import Page
+from domo_contracts.overview import GET_GLANCE, Glance
+from domo_contracts.values import Nothing, Page
 from domo_contracts.vault import VaultStarted, VaultUnlocked
+from domo_engine.inbox import count_open
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow
 from domo_engine.queues.settling import settle_each
 from domo_engine.service import Ctx, Engine
@@ -23,6 +25,12 @@ async def take_event(tx: Tx, event: Recorded) -> None:
     if event.type in (VaultStarted.type, VaultUnlocked.type):
         (await switches(tx)).vault_locked = event.type == VaultStarted.type
         await settle_each(tx, select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN))
+
+
+@routes.handle(GET_GLANCE)
+async def glance(ctx: Ctx, _: Nothing) -> Glance:
+    tx = ctx.tx
+    return Glance(seq=await tx.cursor("head"), waiting=await count_open(tx), stopped=(await switches(tx)).stopped)
 
 
 @routes.handle(LIST_EVENTS)

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from domo_contracts import inbox as api
 from domo_contracts.queues import HoldKind
-from domo_contracts.values import Page, Paging, clipped
-from domo_engine.models import InboxRow, Phase, ProjectRow, QueueRow
+from domo_contracts.values import Page, clipped
+from domo_engine.models import InboxRow, Phase, QueueRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.paging import page_of, page_rows
@@ -41,22 +41,31 @@ async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
         tx.emit(api.InboxOpened(item=item.id, kind=kind, queue=queue.id))
 
 
+async def count_open(tx: Tx) -> int:
+    return await tx.scalar(_OPEN.with_only_columns(func.count(), maintain_column_froms=True)) or 0
+
+
 @routes.handle(api.LIST_INBOX)
-async def list_open(ctx: Ctx, paging: Paging) -> Page[api.InboxItem]:
-    items = await page_rows(ctx.tx, _OPEN, InboxRow.id, paging)
-    about = select(QueueRow.id, QueueRow.title, ProjectRow.name).join(QueueRow.project)
-    rows = await ctx.tx.execute(about.where(QueueRow.id.in_(item.queue_id for item in items)))
-    queues = {queue: (title, project) for queue, title, project in rows}
-    return page_of((_view(item, *queues[item.queue_id]) for item in items), "id", paging)
+async def list_open(ctx: Ctx, query: api.InboxQuery) -> Page[api.InboxItem]:
+    await ctx.tx.snapshot()
+    wanted = _OPEN.where(InboxRow.queue_id == query.queue) if query.queue else _OPEN
+    items = await page_rows(ctx.tx, wanted, InboxRow.id, query)
+    rows = await ctx.tx.scalars(select(QueueRow).where(QueueRow.id.in_(item.queue_id for item in items)))
+    queues = {queue.id: queue for queue in rows.unique()}
+    return page_of((_view(item, queues[item.queue_id]) for item in items), "id", query)
 
 
-def _view(item: InboxRow, title: str, project: str) -> api.InboxItem:
+def _view(item: InboxRow, queue: QueueRow) -> api.InboxItem:
+    landing = queue.landing_status if item.kind == HoldKind.CONFIRM else None
     return api.InboxItem(
         id=item.id,
         kind=item.kind,
-        queue=item.queue_id,
-        project=project,
-        title=title,
+        queue=queue.id,
+        project=queue.project.name,
+        title=queue.title,
         detail=item.detail,
         opened_at=item.opened_at,
+        agent=queue.agent.name if queue.agent else None,
+        suggested_cap=queue.suggested_cap,
+        commit=landing.candidate if landing else None,
     )

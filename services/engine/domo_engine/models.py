@@ -30,6 +30,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, attribute_keyed_dict, mapped_column, relationship
 
+from domo_contracts import limits
 from domo_contracts.agents import Harness, Lane
 from domo_contracts.assignments import Delivery
 from domo_contracts.landings import LandingStatus
@@ -394,6 +395,12 @@ class QueueRow(Base):
     @property
     def steps_left(self) -> int:
         return (self.steps_cap or 0) - self.steps_used
+
+    @property
+    def suggested_cap(self) -> int:
+        """The steps used and planned, and a margin for repairs."""
+        planned = sum(not step.taken for step in self.to_do)
+        return min(limits.STEPS_CAP, self.steps_used + planned + max(2, planned // 3))
 
     @property
     def to_do(self) -> list[StepRow]:

@@ -16,6 +16,7 @@ from domo_runtime.web.frame import Hosts
 async def running(settings: GatewaySettings) -> AsyncIterator[App]:
     async with connected(GATEWAY, settings) as bus:
         app = App(bus, Hosts(settings.host, settings.url, "DOMO_URL"), "The operator's API.")
+        app.state.settings = settings
         for group in api.GROUPS:
             app.include_router(group.router)
         async with listening(app, settings.host, settings.port, "the gateway"):

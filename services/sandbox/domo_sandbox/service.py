@@ -17,6 +17,7 @@ import structlog
 from domo_contracts.errors import LeaseLost
 from domo_contracts.orders import (
     CLAIM,
+    CLAIM_SECONDS,
     HANDED_OVER,
     JOIN,
     RENEW,
@@ -39,7 +40,6 @@ from domo_sandbox.workspaces.hand_over import hand_over
 
 log = structlog.get_logger(__name__)
 
-_CLAIM_SECONDS = 10
 _REPORT_SECONDS = 2
 _CLEAN_UP_SECONDS = 8
 _STOP = Halt(EndCause.STOPPED, None, grace_seconds=10)
@@ -73,7 +73,7 @@ class Sandbox:
         self._joined = False
         self._held: set[_Held] = set()
         self._lease_seconds = 0.0
-        self.claiming = Loop("claim", self._claim, every=_CLAIM_SECONDS)
+        self.claiming = Loop("claim", self._claim, every=CLAIM_SECONDS)
         self.renewing = Loop("renew", self._renew, every=3600)
 
     async def shut_down(self) -> None:

@@ -51,7 +51,7 @@ class Asker:
         self._bus: Bus = request.app.state.bus
         self._key = None
         if key := request.headers.get("Idempotency-Key"):
-            scoped = json.dumps([bearer_token(request), request.method, request.scope["path"], key])
+            scoped = json.dumps([getattr(request.state, "token", None), request.method, request.scope["path"], key])
             self._key = hashlib.sha256(scoped.encode()).hexdigest()
 
     async def __call__(self, call: calls.Call[calls.Request, calls.Reply], request: calls.Request) -> calls.Reply:

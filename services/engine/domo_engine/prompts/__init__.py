@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from domo_contracts.landings import LandingStatus
-from domo_contracts.queues import StepState
-from domo_contracts.values import clipped, fair_share
+from domo_contracts.queues import Comments, StepState
+from domo_contracts.values import clipped, fair_share, gist
 from domo_engine.documents.store import DocumentGaps
 from domo_engine.models import DocumentRow, MessageRow, QueueRow, RunRow, StepRow
 
@@ -23,15 +23,10 @@ def _fenced(text: str) -> str:
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def _gist(text: str, limit: int = 200) -> str:
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
 _templates = Environment(
     loader=PackageLoader(__name__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
 )
-_templates.filters |= {"fenced": _fenced, "gist": _gist, "clipped": clipped}
+_templates.filters |= {"fenced": _fenced, "gist": gist, "clipped": clipped}
 
 
 def _render(name: str, **values: object) -> str:
@@ -75,6 +70,10 @@ def answer_step(question: str, answer: str) -> str:
 
 def messages_step(messages: Sequence[MessageRow]) -> str:
     return _render("messages", messages=messages)
+
+
+def comments_step(comments: Comments) -> str:
+    return _render("comments", commit=comments.commit, comments=comments.comments)
 
 
 def conflict_step(queue: QueueRow, status: LandingStatus) -> str:

@@ -1,4 +1,4 @@
-"""The operator's verbs on a queue: accept, reject, pause, resume, cancel, land and message."""
+"""The operator's verbs on a queue: accept, reject, pause, resume, cancel, land, message and comment."""
 
 from collections.abc import Awaitable, Callable
 
@@ -9,7 +9,7 @@ from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunOffered
 from domo_contracts.values import ById, Nothing, T, clipped
 from domo_engine import prompts
-from domo_engine.agents import only_agent
+from domo_engine.agents import named_agent, only_agent
 from domo_engine.models import MessageRow, Phase, QueueRow
 from domo_engine.queues import store
 from domo_engine.queues.guards import refuse_if_closed, refuse_if_pushing, refuse_unless_accepted
@@ -53,9 +53,11 @@ async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
     refuse_if_closed(queue)
     if acceptance.steps_cap < queue.steps_used:
         raise InvalidInput(f"steps_cap: It is the total allowed, and {queue.steps_used} steps are used already.")
-    queue.agent = queue.agent or await only_agent(tx)
+    if acceptance.agent and queue.agent and acceptance.agent != queue.agent.name:
+        raise WrongState(f"Queue {queue.id} has the agent '{queue.agent.name}'. Edit it to choose another.")
+    queue.agent = queue.agent or await (named_agent(tx, acceptance.agent) if acceptance.agent else only_agent(tx))
     if queue.agent is None:
-        raise WrongState(f"Queue {queue.id} has no agent. Add one if there is none, or edit the queue to choose one.")
+        raise WrongState(f"Queue {queue.id} has no agent. Add one if there is none, or choose one.")
     queue.steps_cap = acceptance.steps_cap
     queue.landing = acceptance.landing or queue.landing
     if queue.phase == Phase.PROPOSED:
@@ -139,3 +141,15 @@ async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
         await reopen(tx, queue)
     elif new.interrupt:
         store.stop_run(tx, queue)
+
+
+@verb(api.SEND_COMMENTS)
+async def send_comments(tx: Tx, queue: QueueRow, comments: api.Comments) -> None:
+    """However many they are, they make one step, which goes next."""
+    refuse_unless_accepted(queue)
+    refuse_if_pushing(queue)
+    prompt = prompts.comments_step(comments)
+    store.refuse_too_much_text([prompt, *(step.prompt for step in queue.to_do)])
+    if queue.phase == Phase.LANDING:
+        await reopen(tx, queue)
+    await store.add_next_step(tx, queue, prompt, StepOrigin.COMMENTS)

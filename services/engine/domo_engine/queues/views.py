@@ -6,7 +6,6 @@ from itertools import accumulate
 
 from sqlalchemy import func, select
 
-from domo_contracts import limits
 from domo_contracts import queues as api
 from domo_contracts.runs import Usage
 from domo_contracts.values import clipped, fair_share
@@ -18,7 +17,6 @@ from domo_runtime.database import Tx
 _HISTORY_CHARS = 600_000
 """With the steps to do, which are never cut, a queue of any length then fits in one message of the bus."""
 _NOTES_PER_STEP = 20
-_REPAIR_MARGIN = 2
 
 
 async def queue_view(tx: Tx, queue: QueueRow) -> api.Queue:
@@ -61,7 +59,6 @@ def _view(
     holds = [api.Hold(kind=kind, detail=queue.holds[kind].detail) for kind in api.HoldKind if kind in queue.holds]
     history = [text for step in queue.steps for text in _history(step, notes[step.id])]
     share = fair_share([*history, *(message.text for message in messages)], _HISTORY_CHARS)
-    untaken = sum(not step.taken for step in queue.to_do)
     return api.Queue(
         id=queue.id,
         project=queue.project.name,
@@ -76,7 +73,7 @@ def _view(
         steps_cap=queue.steps_cap,
         steps_used=queue.steps_used,
         steps_pending=0 if queue.phase == Phase.CLOSED else len(queue.to_do),
-        suggested_cap=min(limits.STEPS_CAP, queue.steps_used + untaken + max(_REPAIR_MARGIN, untaken // 3)),
+        suggested_cap=queue.suggested_cap,
         after=queue.after,
         parent=queue.parent,
         session_id=queue.session.id if queue.session else None,

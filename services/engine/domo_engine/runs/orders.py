@@ -58,8 +58,11 @@ async def join(ctx: Ctx, joining: api.Joining) -> Nothing:
 
 @routes.handle(api.LIST_SANDBOXES)
 async def list_sandboxes(ctx: Ctx, paging: Paging) -> Page[api.Sandbox]:
+    lately = (await ctx.tx.execute(select(seconds_from_now(-3 * api.CLAIM_SECONDS)))).scalar_one()
+
     def view(row: SandboxRow) -> api.Sandbox:
-        return api.Sandbox.model_validate(row, from_attributes=True)
+        online = row.seen_at > lately
+        return api.Sandbox(name=row.name, cage=row.cage, joined_at=row.joined_at, seen_at=row.seen_at, online=online)
 
     return await page(ctx.tx, select(SandboxRow), SandboxRow.name, paging, view)
 

@@ -4,12 +4,20 @@ from sqlalchemy import delete, insert, select
 
 from domo_contracts import limits
 from domo_contracts.runs import RunState
-from domo_contracts.transcripts import APPEND_TRANSCRIPT, READ_TRANSCRIPT, Chunk, TranscriptEntry
-from domo_contracts.values import ById, Nothing, Page, Paging
+from domo_contracts.transcripts import (
+    APPEND_TRANSCRIPT,
+    READ_TRANSCRIPT,
+    Chunk,
+    TranscriptEntry,
+    TranscriptQuery,
+    growth_subject,
+)
+from domo_contracts.values import ById, Nothing, Page
 from domo_engine.models import EntryRow, RunRow
 from domo_engine.runs.leases import lease_lost
 from domo_engine.runs.reading import read_run
 from domo_engine.service import Ctx, Engine
+from domo_runtime.database import Tx
 from domo_runtime.paging import page
 from domo_runtime.routes import Routes
 
@@ -21,10 +29,18 @@ _ROW_CHARS = 100
 
 @routes.handle(APPEND_TRANSCRIPT)
 async def append(ctx: Ctx, chunk: Chunk) -> Nothing:
-    tx, run = ctx.tx, chunk.lease.run
+    async with ctx.service.database.begin() as tx:
+        queue = await _store(tx, chunk)
+    await ctx.service.bus.signal(growth_subject(queue))
+    return Nothing()
+
+
+async def _store(tx: Tx, chunk: Chunk) -> int:
+    run = chunk.lease.run
     # Not the queue's lock: however much a run prints, the operator's calls must not wait for it.
     await tx.lock(f"engine transcript {run}")
-    if not await tx.scalar(select(RunRow.id).filter_by(id=run, epoch=chunk.lease.epoch, state=RunState.RUNNING)):
+    queue = await tx.scalar(select(RunRow.queue_id).filter_by(id=run, epoch=chunk.lease.epoch, state=RunState.RUNNING))
+    if queue is None:
         raise lease_lost(chunk.lease)
     newest = select(EntryRow.index, EntryRow.reach).filter_by(run_id=run).order_by(EntryRow.index.desc()).limit(1)
     last, reach = (await tx.execute(newest)).first() or (-1, 0)
@@ -38,13 +54,14 @@ async def append(ctx: Ctx, chunk: Chunk) -> Nothing:
     if reach > limits.TRANSCRIPT_HEAD_CHARS + limits.TRANSCRIPT_TAIL_CHARS:
         middle = EntryRow.reach.between(limits.TRANSCRIPT_HEAD_CHARS, reach - limits.TRANSCRIPT_TAIL_CHARS)
         await tx.execute(delete(EntryRow).where(EntryRow.run_id == run, middle))
-    return Nothing()
+    return queue
 
 
 @routes.handle(READ_TRANSCRIPT)
-async def read(ctx: Ctx, request: ById[Paging]) -> Page[TranscriptEntry]:
+async def read(ctx: Ctx, request: ById[TranscriptQuery]) -> Page[TranscriptEntry]:
     def view(row: EntryRow) -> TranscriptEntry:
         return TranscriptEntry.model_validate(row, from_attributes=True)
 
     run = await read_run(ctx.tx, request.id)
-    return await page(ctx.tx, select(EntryRow).filter_by(run_id=run.id), EntryRow.index, request.body, view)
+    entries = select(EntryRow).filter_by(run_id=run.id)
+    return await page(ctx.tx, entries, EntryRow.index, request.body, view, descending=request.body.newest_first)

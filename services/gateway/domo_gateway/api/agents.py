@@ -15,7 +15,7 @@ from domo_contracts.agents import (
     RoleSettings,
 )
 from domo_contracts.values import ByName, Name, Nothing, Page
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.routing import Api, Ask, Paged
 
 api = Api("agents", OperatorRoute)

@@ -16,7 +16,7 @@ from domo_contracts.documents import (
     ForDocument,
 )
 from domo_contracts.values import ByName, Name, Page, Paging
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.routing import Api, Ask, Paged
 
 api = Api("documents", OperatorRoute)

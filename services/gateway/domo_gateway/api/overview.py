@@ -5,20 +5,20 @@ from typing import Annotated
 from fastapi import Query
 
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
-from domo_contracts.inbox import LIST_INBOX, InboxItem
+from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
 from domo_contracts.orders import LIST_SANDBOXES, Sandbox
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange
 from domo_contracts.values import Nothing, Page
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.routing import Api, Ask, Paged
 
 api = Api("overview", OperatorRoute)
 
 
 @api.route("GET", "/inbox", LIST_INBOX)
-async def list_inbox(ask: Ask, paging: Paged) -> Page[InboxItem]:
+async def list_inbox(ask: Ask, query: Annotated[InboxQuery, Query()]) -> Page[InboxItem]:
     """What waits for the operator, oldest first."""
-    return await ask(LIST_INBOX, paging)
+    return await ask(LIST_INBOX, query)
 
 
 @api.route("GET", "/events", LIST_EVENTS)

@@ -11,7 +11,7 @@ from domo_contracts.projects import (
     ProjectChange,
 )
 from domo_contracts.values import ByName, Name, Nothing, Page
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.routing import Api, Ask, Paged
 
 api = Api("projects", OperatorRoute)

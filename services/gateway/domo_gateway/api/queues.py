@@ -17,8 +17,10 @@ from domo_contracts.queues import (
     PROPOSE_QUEUE,
     REJECT_QUEUE,
     RESUME_QUEUE,
+    SEND_COMMENTS,
     SEND_MESSAGE,
     Acceptance,
+    Comments,
     Confirmation,
     NewMessage,
     NewQueue,
@@ -28,7 +30,7 @@ from domo_contracts.queues import (
 )
 from domo_contracts.repositories import READ_DIFF, Diff, DiffQuery, DiffRequest
 from domo_contracts.values import ById, ByName, Nothing, Page
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.bodies import NoFields
 from domo_runtime.web.routing import Api, Ask, PathId
 
@@ -93,6 +95,12 @@ async def land_queue(ask: Ask, number: PathId, body: Confirmation) -> Queue:
 async def send_message(ask: Ask, number: PathId, body: NewMessage) -> Queue:
     """Answers the agent's question, or steers it."""
     return await ask(SEND_MESSAGE, ById[NewMessage](id=number, body=body))
+
+
+@api.route("POST", "/queues/{id}/comments", SEND_COMMENTS)
+async def send_comments(ask: Ask, number: PathId, body: Comments) -> Queue:
+    """Comments on lines of the diff. Together they go back to the agent's session as one step."""
+    return await ask(SEND_COMMENTS, ById[Comments](id=number, body=body))
 
 
 @api.route("GET", "/queues/{id}/diff", GET_QUEUE, GET_PROJECT, READ_DIFF)

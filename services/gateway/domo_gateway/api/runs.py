@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import Query
 
 from domo_contracts.runs import GET_RUN, LIST_RUNS, Run, RunQuery
-from domo_contracts.transcripts import READ_TRANSCRIPT, TranscriptEntry
-from domo_contracts.values import ById, Nothing, Page, Paging
-from domo_gateway.api.access import OperatorRoute
-from domo_runtime.web.routing import Api, Ask, Paged, PathId
+from domo_contracts.transcripts import READ_TRANSCRIPT, TranscriptEntry, TranscriptQuery
+from domo_contracts.values import ById, Nothing, Page
+from domo_gateway.access import OperatorRoute
+from domo_runtime.web.routing import Api, Ask, PathId
 
 api = Api("runs", OperatorRoute)
 
@@ -25,6 +25,8 @@ async def get_run(ask: Ask, number: PathId) -> Run:
 
 
 @api.route("GET", "/runs/{id}/transcript", READ_TRANSCRIPT)
-async def read_transcript(ask: Ask, number: PathId, paging: Paged) -> Page[TranscriptEntry]:
+async def read_transcript(
+    ask: Ask, number: PathId, query: Annotated[TranscriptQuery, Query()]
+) -> Page[TranscriptEntry]:
     """To follow a run, pass the last entry's `index` as `after`."""
-    return await ask(READ_TRANSCRIPT, ById[Paging](id=number, body=paging))
+    return await ask(READ_TRANSCRIPT, ById[TranscriptQuery](id=number, body=query))

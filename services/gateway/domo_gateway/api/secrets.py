@@ -2,7 +2,7 @@
 
 from domo_contracts.values import ByName, Name, Nothing, Page
 from domo_contracts.vault import LIST_SECRETS, REMOVE_SECRET, SAVE_SECRET, Secret, SecretValue
-from domo_gateway.api.access import OperatorRoute
+from domo_gateway.access import OperatorRoute
 from domo_runtime.web.routing import Api, Ask, Paged
 
 api = Api("secrets", OperatorRoute)

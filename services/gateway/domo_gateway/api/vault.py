@@ -18,7 +18,7 @@ from domo_contracts.vault import (
     SetUpRequest,
     VaultStatus,
 )
-from domo_gateway.api.access import Caller, OperatorRoute, OwnToken
+from domo_gateway.access import Caller, OperatorRoute, OwnToken
 from domo_runtime.web.routing import Api, Ask, JsonRoute, Paged, PathId
 
 entrance = Api("vault", JsonRoute)
