@@ -83,7 +83,7 @@ async def tour() -> None:
         )
         options = Options(folder / "home", port=free_port(), door_port=free_port(), log_level=LOG_LEVEL)
         async with stack(options) as running:
-            remote = await sample.create_remote(folder)
+            remote = await sample.remote_in(folder)
             operator = _Operator(running.url, folder / "config")
             await operator.logs_in(running.setup_code)
             await _propose(operator, remote)
@@ -93,7 +93,7 @@ async def tour() -> None:
 
 async def _propose(operator: _Operator, remote: Path) -> None:
     _stage("2. An agent and a project", "The project is a bare repository with a check.")
-    await operator.types("agents", "add", sample.AGENT, "--", *sample.AGENT_COMMAND)
+    await operator.types("agents", "add", sample.AGENT, "--", *sample.AGENT_COMMAND, "--careless")
     await operator.types("projects", "add", str(remote), "--check", sample.CHECK)
 
     _stage("3. A proposal", "Anyone may propose. Nothing runs until the operator accepts, with a step cap.")

@@ -143,3 +143,7 @@ class WrongPassphrase(DomoError, code="wrong_passphrase", status=401):
 
 class RateLimited(DomoError, code="rate_limited", status=429):
     """Too many attempts. Member: `retry_after`, in seconds."""
+
+
+class NotSent(DomoError, code="not_sent", status=424):
+    """The channel's service did not take the notification."""

@@ -17,6 +17,9 @@ STEPS_CAP = 1_000
 PROPOSALS_PER_QUEUE = 20
 SECRET_CHARS = 64_000
 PASSPHRASE_MIN_CHARS = 8
+CHANNELS = 20
+SEARCHED_BYTES = 400_000
+"""The distinct words of one queue or one document. PostgreSQL holds 1 MB of them, their stems included."""
 PAGE_ITEMS = 200
 BODY_BYTES = 4 * 2**20
 BUS_MESSAGE_BYTES = 8 * 2**20

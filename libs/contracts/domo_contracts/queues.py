@@ -150,7 +150,7 @@ class Comments(Input):
 
 class QueueQuery(Paging):
     q: Search | None = None
-    """Words to find in the title, the steps or the briefs."""
+    """Words to find in the title, the steps or the briefs; or a queue's number."""
     project: Name | None = None
     state: QueueState | None = None
 

@@ -34,6 +34,10 @@ class Probed(Model):
     base: str
 
 
+class SampleRemote(Model):
+    repo: str
+
+
 class Grant(Model):
     project: Project
     read: list[str]
@@ -110,4 +114,6 @@ REFRESH_BASE = Call(
 """Fetches the base of the ticket's project from its remote. A sandbox asks before it makes a queue's workspace."""
 INSPECT_COMMIT = Call(TRAIN, "repositories.inspect", CommitQuery, CommitFacts, {ENGINE}, timeout=30)
 READ_DIFF = Call(TRAIN, "repositories.diff", DiffRequest, Diff, {GATEWAY}, (NotFound,), timeout=30)
+MAKE_SAMPLE = Call(TRAIN, "repositories.sample", Nothing, SampleRemote, {GATEWAY}, timeout=30)
+"""Makes a remote for the sample project in the train's folder, unless it is there."""
 GET_GRANT = Call(ENGINE, "orders.grant", WithToken[Nothing], Grant, {TRAIN}, (Unauthorized,))

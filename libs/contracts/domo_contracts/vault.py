@@ -19,7 +19,7 @@ from domo_contracts.errors import (
     WrongPassphrase,
 )
 from domo_contracts.events import Event
-from domo_contracts.values import ById, ByName, Input, Model, Nothing, Page, Paging, Token, Trimmed, WithToken
+from domo_contracts.values import ById, ByName, Input, Model, Nothing, Page, Paging, Title, Token, Trimmed, WithToken
 
 # Keyboards differ in how they compose an accent, and phones add a space after a word.
 _Composed = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
@@ -46,6 +46,12 @@ class SetUp(Input):
 
 
 class LogIn(Input):
+    passphrase: Passphrase
+
+
+class NewToken(Input):
+    label: Title
+    """What it is for."""
     passphrase: Passphrase
 
 
@@ -76,12 +82,25 @@ class PassphraseChangeRequest(Model):
     body: PassphraseChange
 
 
+class NewTokenRequest(Model):
+    client: Client
+    body: NewToken
+
+
 class IssuedToken(Model):
     token: Token
 
 
+class TokenKind(StrEnum):
+    SESSION = "session"
+    """From a log-in."""
+    API = "api"
+    """Made for a program."""
+
+
 class OperatorToken(Model):
     id: int
+    kind: TokenKind
     label: str
     created_at: datetime
     used_at: datetime
@@ -159,6 +178,7 @@ SET_UP = Call(VAULT, "vault.set_up", SetUpRequest, IssuedToken, {GATEWAY}, (Forb
 LOG_IN = Call(VAULT, "vault.log_in", LogInRequest, IssuedToken, {GATEWAY}, _GUESSING, timeout=30)
 CHANGE_PASSPHRASE = Call(VAULT, "vault.passphrase", PassphraseChangeRequest, Nothing, {GATEWAY}, _GUESSING, timeout=30)
 
+MAKE_TOKEN = Call(VAULT, "tokens.make", NewTokenRequest, IssuedToken, {GATEWAY}, _GUESSING, timeout=30)
 VERIFY_TOKEN = Call(VAULT, "tokens.verify", WithToken[Nothing], OperatorToken, {GATEWAY}, (Unauthorized,))
 """Works while the vault is locked."""
 LIST_TOKENS = Call(VAULT, "tokens.list", Paging, Page[OperatorToken], {GATEWAY})

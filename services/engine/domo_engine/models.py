@@ -27,7 +27,7 @@ from sqlalchemy import (
     literal_column,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 from sqlalchemy.orm import DeclarativeBase, Mapped, attribute_keyed_dict, mapped_column, relationship
 
 from domo_contracts import limits
@@ -163,19 +163,34 @@ class SandboxRow(Base):
 
 
 class DocumentRow(Base):
-    """One version. Only `current` ever changes."""
+    """One version. Only `current` and `words` ever change."""
 
     __tablename__ = "documents"
-    __table_args__ = (Index("one_current_version", "project_id", "name", unique=True, postgresql_where="current"),)
+    __table_args__ = (
+        Index("one_current_version", "project_id", "name", unique=True, postgresql_where="current"),
+        Index("documents_by_word", "words", postgresql_using="gin", postgresql_where="current"),
+    )
 
     project_id: Mapped[int] = mapped_column(ForeignKey(ProjectRow.id), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
     current: Mapped[bool]
     text: Mapped[str]
+    words: Mapped[str | None] = mapped_column(TSVECTOR, deferred=True)
+    """For searching, while it is current."""
     author: Mapped[str]
     queue: Mapped[int | None] = mapped_column(ForeignKey("queues.id"), index=True)
     at: Mapped[Now]
+
+
+class QueueWordsRow(Base):
+    """For searching. Apart from the queue's row, whose many changes would each add to this index."""
+
+    __tablename__ = "queue_words"
+    __table_args__ = (Index("queues_by_word", "words", postgresql_using="gin"),)
+
+    queue_id: Mapped[int] = mapped_column(ForeignKey("queues.id"), primary_key=True)
+    words: Mapped[str] = mapped_column(TSVECTOR)
 
 
 class HoldRow(Base):
@@ -293,7 +308,7 @@ class RunRow(Base):
     cached_tokens: Mapped[int | None]
     output_tokens: Mapped[int | None]
     cost_usd: Mapped[float | None]
-    started_at: Mapped[datetime | None]
+    started_at: Mapped[datetime | None] = mapped_column(index=True)
     ended_at: Mapped[datetime | None]
 
 
@@ -324,6 +339,27 @@ class InboxRow(Base):
     detail: Mapped[str]
     opened_at: Mapped[Now]
     settled_at: Mapped[datetime | None]
+
+
+class ChannelRow(Base):
+    __tablename__ = "channels"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    service: Mapped[str]
+    sealed_url: Mapped[bytes]
+    sent_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+
+class NotificationRow(Base):
+    """One that is still to be sent."""
+
+    __tablename__ = "notifications"
+
+    channel: Mapped[str] = mapped_column(ForeignKey(ChannelRow.name, ondelete="CASCADE"), primary_key=True)
+    item: Mapped[int] = mapped_column(ForeignKey(InboxRow.id), primary_key=True)
+    tries: Mapped[int] = mapped_column(server_default="0")
+    due_at: Mapped[Now]
 
 
 LIVE_RUN = RunRow.state != literal_column("'ended'")

@@ -24,7 +24,7 @@ async def running(settings: TrainSettings) -> AsyncIterator[Train]:
     async with AsyncExitStack() as stack:
         stack.push_async_callback(leadership.resign)  # Last, when no push of ours is left.
         parts = await stack.enter_async_context(stateful(TRAIN, settings))
-        train = Train(parts.bus, parts.database, Repositories(folder), Remotes(parts.bus, folder))
+        train = Train(parts.bus, parts.database, folder, Repositories(folder), Remotes(parts.bus, folder))
         server = GitServer(parts.bus, train.repositories, folder / "hooks")
         await stack.enter_async_context(listening(server.app, settings.train_host, settings.train_port, "the train"))
         await Dispatcher(train, leadership, parts.tasks).start()

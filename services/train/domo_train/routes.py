@@ -7,6 +7,7 @@ from domo_contracts.errors import NotFound
 from domo_contracts.repositories import (
     GET_GRANT,
     INSPECT_COMMIT,
+    MAKE_SAMPLE,
     PROBE_REMOTE,
     READ_DIFF,
     REFRESH_BASE,
@@ -16,10 +17,12 @@ from domo_contracts.repositories import (
     DiffRequest,
     Probed,
     Remote,
+    SampleRemote,
     base_ref,
     queue_ref,
 )
 from domo_contracts.values import Nothing, WithToken
+from domo_runtime import sample
 from domo_runtime.routes import Context, Routes
 from domo_train.landings import records
 from domo_train.repositories.diffs import read_diff
@@ -34,6 +37,11 @@ routes = Routes[Train]()
 async def probe_remote(context: Context[Train], remote: Remote) -> Probed:
     async with context.service.remotes.connect(remote, None) as connection:
         return Probed(base=await connection.probe(remote.base))
+
+
+@routes.handle(MAKE_SAMPLE)
+async def make_sample(context: Context[Train], _: Nothing) -> SampleRemote:
+    return SampleRemote(repo=str(await sample.remote_in(context.service.folder / "sample")))
 
 
 @routes.handle(REFRESH_BASE)

@@ -1,6 +1,7 @@
 """What the train's handlers and loops work with."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database
@@ -12,5 +13,6 @@ from domo_train.repositories.store import Repositories
 class Train:
     bus: Bus
     database: Database
+    folder: Path
     repositories: Repositories
     remotes: Remotes

@@ -58,9 +58,11 @@ class SecretRow(Base):
 
 class TokenRow(Base):
     __tablename__ = "tokens"
+    __table_args__ = (CheckConstraint("kind IN ('session', 'api')", name="known_kind"),)
 
     id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
     digest: Mapped[bytes] = mapped_column(unique=True)
+    kind: Mapped[str]
     label: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())
     used_at: Mapped[datetime] = mapped_column(server_default=func.now())

@@ -15,14 +15,17 @@ from domo_contracts.values import Nothing
 from domo_contracts.vault import (
     CHANGE_PASSPHRASE,
     LOG_IN,
+    MAKE_TOKEN,
     SET_UP,
     VAULT_STATUS,
     Client,
     IssuedToken,
     LogInRequest,
+    NewTokenRequest,
     PassphraseChanged,
     PassphraseChangeRequest,
     SetUpRequest,
+    TokenKind,
     VaultStatus,
 )
 from domo_runtime.database import Tx
@@ -56,7 +59,7 @@ async def set_up(context: Context[Vault], request: SetUpRequest) -> IssuedToken:
                 raise Forbidden("This set-up code is not valid. Each start prints a new link: use the latest.")
         async with creating(vault, request.body.passphrase) as tx:
             await attempts.forgive(tx, attempt)
-            return await tokens.issue(tx, request.client)
+            return await tokens.start_session(tx, request.client)
 
 
 @routes.handle(LOG_IN)
@@ -64,7 +67,15 @@ async def log_in(context: Context[Vault], request: LogInRequest) -> IssuedToken:
     vault = context.service
     async with _attempt(vault, request.client) as attempt, opening(vault, request.body.passphrase) as tx:
         await attempts.forgive(tx, attempt)
-        return await tokens.issue(tx, request.client)
+        return await tokens.start_session(tx, request.client)
+
+
+@routes.handle(MAKE_TOKEN)
+async def make_token(context: Context[Vault], request: NewTokenRequest) -> IssuedToken:
+    vault = context.service
+    async with _attempt(vault, request.client) as attempt, opening(vault, request.body.passphrase) as tx:
+        await attempts.forgive(tx, attempt)
+        return await tokens.issue(tx, TokenKind.API, request.body.label)
 
 
 @routes.handle(CHANGE_PASSPHRASE)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 
 from domo_contracts.errors import NotFound, Unauthorized
-from domo_contracts.values import ById, Nothing, Page, Paging, WithToken, storable
+from domo_contracts.values import ById, Nothing, Page, Paging, WithToken, gist, storable
 from domo_contracts.vault import (
     LIST_TOKENS,
     REVOKE_TOKEN,
@@ -14,6 +14,7 @@ from domo_contracts.vault import (
     IssuedToken,
     OperatorToken,
     TokenIssued,
+    TokenKind,
     TokenRevoked,
 )
 from domo_runtime.database import Tx
@@ -26,12 +27,31 @@ from domo_vault.service import Vault
 routes = Routes[Vault]()
 
 _USE_NOTED_EVERY = timedelta(minutes=5)
+# A User-Agent also names what it descends from, so the first mark that is found counts.
+_BROWSERS = {
+    "Edg": "Edge",
+    "Firefox": "Firefox",
+    "FxiOS": "Firefox",
+    "Chrome": "Chrome",
+    "CriOS": "Chrome",
+    "Safari": "Safari",
+}
+_SYSTEMS = {name: name for name in ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")}
 
 
-async def issue(tx: Tx, client: Client) -> IssuedToken:
+async def start_session(tx: Tx, client: Client) -> IssuedToken:
+    browser, system = (
+        next((name for mark, name in marks.items() if mark in client.user_agent), None)
+        for marks in (_BROWSERS, _SYSTEMS)
+    )
+    program = browser or gist(client.user_agent, 60) or "A client"
+    where = f"on {system} at {client.address}" if browser and system else f"at {client.address}"
+    return await issue(tx, TokenKind.SESSION, storable(f"{program} {where}"))
+
+
+async def issue(tx: Tx, kind: TokenKind, label: str) -> IssuedToken:
     token = new_token("operator")
-    label = f"{client.user_agent[:200] or 'A client'} at {client.address}"
-    row = TokenRow(digest=digest(token), label=storable(label))
+    row = TokenRow(digest=digest(token), kind=kind, label=label)
     tx.add(row)
     await tx.flush()
     tx.emit(TokenIssued(token_id=row.id))

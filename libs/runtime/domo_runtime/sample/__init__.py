@@ -1,6 +1,7 @@
 """The sample project: a tiny repository with a real check, and a scripted agent that needs no model and no key."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from domo_runtime.git import Git
@@ -15,14 +16,19 @@ TITLE = "Teach the greeter to say goodbye"
 STEPS = ("Add a --bye option, with a test", "Describe --bye in the README")
 
 
-async def create_remote(folder: Path) -> Path:
-    """Make the sample's bare repository in this folder, and return its path."""
-    remote, draft = folder / f"{PROJECT}.git", folder / f"{PROJECT}.draft"
-    shutil.copytree(Path(__file__).parent / "repository", draft)
-    git = Git(draft, {"user.name": "Maggiordomo", "user.email": "maggiordomo@localhost"})
-    await git("init", f"--initial-branch={BASE}")
-    await git("add", ".")
-    await git("commit", "--message=Greet people")
-    await git("clone", "--bare", ".", str(remote))
-    shutil.rmtree(draft)
+async def remote_in(folder: Path) -> Path:
+    """The path of the sample's bare repository in this folder. If it is not there, it is made, whole or not at all."""
+    remote = folder / f"{PROJECT}.git"
+    if remote.exists():
+        return remote
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        draft = shutil.copytree(Path(__file__).parent / "repository", Path(scratch, "draft"))
+        git = Git(draft, {"user.name": "Maggiordomo", "user.email": "maggiordomo@localhost"})
+        await git("init", f"--initial-branch={BASE}")
+        await git("add", ".")
+        await git("commit", "--message=Greet people")
+        await git("clone", "--bare", ".", "../bare")
+        if not remote.exists():  # Another call may have come first.
+            Path(scratch, "bare").rename(remote)
     return remote

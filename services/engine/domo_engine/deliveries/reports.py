@@ -7,12 +7,14 @@ from domo_engine import prompts
 from domo_engine.deliveries.review import Evidence, review
 from domo_engine.models import QueueRow, ReportRow, ReviewRow, StepRow
 from domo_engine.queues import store
+from domo_engine.search.queues import index_queue
 from domo_runtime.database import Tx
 
 
-def record_report(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery) -> None:
+async def record_report(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery) -> None:
     """It is pending until the run has ended and the train holds its commit."""
     step.report = ReportRow(delivery=delivery)
+    await index_queue(tx, queue)
     tx.emit(StepDelivered(queue=queue.id, step=step.id, brief=clipped(delivery.brief, store.EVENT_CHARS)))
 
 

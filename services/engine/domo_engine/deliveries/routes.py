@@ -104,7 +104,7 @@ async def deliver(ctx: Ctx, request: WithToken[api.Delivery]) -> api.Receipt:
     refuse_too_much_text([*(later.prompt for later in queue.to_do), *delivery.next_steps])
     await _write(ctx, request.token, worker, delivery.documents)
     if step.report is None:
-        record_report(ctx.tx, queue, step, report)
+        await record_report(ctx.tx, queue, step, report)
     is_last = delivery.status == api.DeliveryStatus.DONE and not queue.to_do and not delivery.next_steps
     warnings = document_reasons(await documents.gaps_of(ctx.tx, queue)) if is_last else []
     then = "Mend what the warnings say, then end your turn" if warnings else "End your turn now"

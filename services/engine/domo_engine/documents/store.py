@@ -9,6 +9,7 @@ from domo_contracts import limits
 from domo_contracts.documents import Document, DocumentVersion, DocumentWritten
 from domo_contracts.errors import LimitReached, NotFound, StaleDocument
 from domo_engine.models import DocumentRow, ProjectRow, QueueRow
+from domo_engine.search import words
 from domo_runtime.database import Tx
 
 PROGRESS = "progress"
@@ -61,11 +62,12 @@ async def write_document(
     if current:
         if (text, queue) == (was, current.queue):
             return current
-        current.current = False
+        current.current, current.words = False, None
         await tx.flush()
     row = DocumentRow(
         project_id=project.id, name=name, version=version + 1, current=True, text=text, author=author, queue=queue
     )
+    row.words = words.vector([name, text])
     tx.add(row)
     await tx.flush()
     tx.emit(DocumentWritten(project=project.name, document=name, version=row.version, author=author, queue=queue))

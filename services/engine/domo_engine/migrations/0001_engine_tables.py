@@ -103,6 +103,9 @@ CREATE INDEX ON queues (project_id);
 CREATE INDEX ON queues (after);
 CREATE INDEX ON queues (parent);
 
+CREATE TABLE queue_words (queue_id bigint PRIMARY KEY REFERENCES queues, words tsvector NOT NULL);
+CREATE INDEX queues_by_word ON queue_words USING gin (words);
+
 CREATE TABLE holds (
     queue_id bigint REFERENCES queues,
     kind varchar(32),
@@ -171,12 +174,14 @@ CREATE TABLE documents (
     version bigint,
     current boolean NOT NULL,
     text text NOT NULL,
+    words tsvector,
     author text NOT NULL,
     queue bigint REFERENCES queues,
     at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (project_id, name, version)
 );
 CREATE UNIQUE INDEX one_current_version ON documents (project_id, name) WHERE current;
+CREATE INDEX documents_by_word ON documents USING gin (words) WHERE current;
 CREATE INDEX ON documents (queue);
 """
 
@@ -217,6 +222,7 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX one_live_run_per_queue ON runs (queue_id) WHERE state <> 'ended';
 CREATE INDEX ON runs (queue_id);
 CREATE INDEX ON runs (step_id);
+CREATE INDEX ON runs (started_at);
 
 CREATE TABLE transcript_entries (
     run_id bigint REFERENCES runs,
@@ -232,7 +238,25 @@ CREATE TABLE transcript_entries (
 );
 """
 
+NOTIFICATIONS = """
+CREATE TABLE channels (
+    name text PRIMARY KEY,
+    service text NOT NULL,
+    sealed_url bytea NOT NULL,
+    sent_at timestamptz,
+    error text
+);
+
+CREATE TABLE notifications (
+    channel text REFERENCES channels ON DELETE CASCADE,
+    item bigint REFERENCES inbox,
+    tries bigint NOT NULL DEFAULT 0,
+    due_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (channel, item)
+);
+"""
+
 
 def upgrade() -> None:
-    for tables in (CONFIGURATION, QUEUES, RUNS):
+    for tables in (CONFIGURATION, QUEUES, RUNS, NOTIFICATIONS):
         op.execute(tables)

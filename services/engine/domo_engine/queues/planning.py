@@ -17,6 +17,7 @@ from domo_engine.queues.settling import is_stranded, reopen, settle
 from domo_engine.queues.views import queue_view
 from domo_engine.roles import named_role
 from domo_engine.runs.sessions import forget_session
+from domo_engine.search.queues import index_queue
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
@@ -62,6 +63,7 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
             raise InvalidInput(f"{field}: Cannot be null. Leave it out to keep it as it is.")
     if changes.title:
         queue.title = changes.title
+        await index_queue(tx, queue)
     if changes.agent:
         await _hand_to(tx, queue, changes.agent)
     if changes.steps is not None:

@@ -8,6 +8,7 @@ from domo_engine.models import Phase, QueueRow
 from domo_engine.projects import named_project
 from domo_engine.queues.store import read_queue
 from domo_engine.queues.views import queue_view, queue_views
+from domo_engine.search.queues import found_by
 from domo_engine.service import Ctx, Engine
 from domo_runtime.paging import page_of, page_rows
 from domo_runtime.routes import Routes
@@ -25,6 +26,8 @@ async def get(ctx: Ctx, request: ById[Nothing]) -> api.Queue:
 async def list_all(ctx: Ctx, filters: api.QueueQuery) -> Page[api.Queue]:
     await ctx.tx.snapshot()
     query = select(QueueRow)
+    if filters.q:
+        query = query.where(found_by(filters.q))
     if filters.project:
         query = query.where(QueueRow.project_id == (await named_project(ctx.tx, filters.project)).id)
     if filters.state == api.QueueState.PAUSED:

@@ -11,6 +11,7 @@ from domo_contracts.queues import HoldKind, QueueHeld, QueueReleased, StepAdded,
 from domo_contracts.runs import RunOffered, RunState, RunStopping
 from domo_contracts.values import clipped
 from domo_engine.models import HoldRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_engine.search.queues import index_queue
 from domo_runtime.database import Tx
 
 EVENT_CHARS = 2000
@@ -65,6 +66,7 @@ async def arrange_steps(tx: Tx, queue: QueueRow, steps: Sequence[StepRow]) -> No
         step.position = position
     queue.steps = list(steps)
     await tx.flush()
+    await index_queue(tx, queue)
     for step in added:
         tx.emit(StepAdded(queue=queue.id, step=step.id, origin=step.origin))
 

@@ -12,6 +12,7 @@ from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.documents.store import DocumentGaps, document_gaps
 from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow
+from domo_engine.usage import USAGE_SUMS
 from domo_runtime.database import Tx
 
 _HISTORY_CHARS = 600_000
@@ -27,8 +28,8 @@ async def queue_views(tx: Tx, queues: Sequence[QueueRow]) -> list[api.Queue]:
     ids = [queue.id for queue in queues]
     gaps = await document_gaps(tx, queues)
 
-    sums = [func.sum(getattr(RunRow, field)).label(field) for field in Usage.model_fields]
-    totals = await tx.execute(select(RunRow.queue_id, *sums).where(RunRow.queue_id.in_(ids)).group_by(RunRow.queue_id))
+    sums = select(RunRow.queue_id, *USAGE_SUMS).where(RunRow.queue_id.in_(ids))
+    totals = await tx.execute(sums.group_by(RunRow.queue_id))
     usage = {row.queue_id: Usage.model_validate(row, from_attributes=True) for row in totals}
 
     place = func.row_number().over(order_by=(QueueRow.position, QueueRow.id)).label("place")

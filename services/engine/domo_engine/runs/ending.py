@@ -56,7 +56,7 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
     if is_command and ending.cause == EndCause.FINISHED and step.report is None:
         output = run.last_words.strip()
         brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "The command exited 0 and printed nothing."
-        record_report(tx, queue, step, Delivery(brief=brief, report=output if len(output) > len(brief) else None))
+        await record_report(tx, queue, step, Delivery(brief=brief, report=output if len(output) > len(brief) else None))
 
 
 async def lose_run(tx: Tx, queue: QueueRow, run: RunRow, detail: str) -> None:

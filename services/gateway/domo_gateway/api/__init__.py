@@ -1,8 +1,8 @@
 """The operator's JSON API, a module for each domain."""
 
-from domo_gateway.api import agents, documents, overview, projects, queues, runs, secrets, vault
+from domo_gateway.api import agents, documents, overview, projects, queues, runs, sample, secrets, vault
 
 GROUPS = (
     vault.entrance,
-    *(module.api for module in (vault, secrets, projects, documents, agents, queues, runs, overview)),
+    *(module.api for module in (vault, secrets, projects, documents, agents, queues, runs, overview, sample)),
 )

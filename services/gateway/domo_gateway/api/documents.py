@@ -8,10 +8,13 @@ from domo_contracts.documents import (
     GET_DOCUMENT,
     LIST_DOCUMENTS,
     LIST_VERSIONS,
+    SEARCH_DOCUMENTS,
     WRITE_DOCUMENT,
     Document,
     DocumentEdit,
+    DocumentHit,
     DocumentQuery,
+    DocumentSearch,
     DocumentVersion,
     ForDocument,
 )
@@ -41,3 +44,9 @@ async def write_document(ask: Ask, name: Name, doc: Name, body: DocumentEdit) ->
 async def list_versions(ask: Ask, name: Name, doc: Name, paging: Paged) -> Page[DocumentVersion]:
     """Newest first."""
     return await ask(LIST_VERSIONS, ForDocument[Paging](project=name, name=doc, body=paging))
+
+
+@api.route("GET", "/search/documents", SEARCH_DOCUMENTS)
+async def search_documents(ask: Ask, search: Annotated[DocumentSearch, Query()]) -> Page[DocumentHit]:
+    """In the names and the current texts."""
+    return await ask(SEARCH_DOCUMENTS, search)

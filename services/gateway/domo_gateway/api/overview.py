@@ -1,4 +1,4 @@
-"""The installation as a whole: the inbox, the event feed, the settings and the sandboxes."""
+"""The installation as a whole: the inbox, the event feed, the settings, the sandboxes and the usage."""
 
 from typing import Annotated
 
@@ -7,6 +7,7 @@ from fastapi import Query
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
 from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
 from domo_contracts.orders import LIST_SANDBOXES, Sandbox
+from domo_contracts.overview import READ_USAGE, UsageQuery, UsageReport
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange
 from domo_contracts.values import Nothing, Page
 from domo_gateway.access import OperatorRoute
@@ -40,3 +41,9 @@ async def change_settings(ask: Ask, body: SettingsChange) -> Settings:
 @api.route("GET", "/sandboxes", LIST_SANDBOXES)
 async def list_sandboxes(ask: Ask, paging: Paged) -> Page[Sandbox]:
     return await ask(LIST_SANDBOXES, paging)
+
+
+@api.route("GET", "/usage", READ_USAGE)
+async def read_usage(ask: Ask, query: Annotated[UsageQuery, Query()]) -> UsageReport:
+    """Runs, tokens and cost, by day and project."""
+    return await ask(READ_USAGE, query)

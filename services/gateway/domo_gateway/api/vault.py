@@ -5,12 +5,15 @@ from domo_contracts.vault import (
     CHANGE_PASSPHRASE,
     LIST_TOKENS,
     LOG_IN,
+    MAKE_TOKEN,
     REVOKE_TOKEN,
     SET_UP,
     VAULT_STATUS,
     IssuedToken,
     LogIn,
     LogInRequest,
+    NewToken,
+    NewTokenRequest,
     OperatorToken,
     PassphraseChange,
     PassphraseChangeRequest,
@@ -52,6 +55,12 @@ async def log_out(ask: Ask, token: OwnToken) -> None:
 async def change_passphrase(ask: Ask, client: Caller, body: PassphraseChange) -> Nothing:
     """Revokes every token, the caller's too."""
     return await ask(CHANGE_PASSPHRASE, PassphraseChangeRequest(client=client, body=body))
+
+
+@api.route("POST", "/tokens", MAKE_TOKEN, status=201)
+async def make_token(ask: Ask, client: Caller, body: NewToken) -> IssuedToken:
+    """An API token. It takes the passphrase, so that a stolen session cannot outlive its revocation."""
+    return await ask(MAKE_TOKEN, NewTokenRequest(client=client, body=body))
 
 
 @api.route("GET", "/tokens", LIST_TOKENS)

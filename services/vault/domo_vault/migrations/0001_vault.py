@@ -33,6 +33,7 @@ def upgrade() -> None:
         CREATE TABLE tokens (
             id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
             digest bytea NOT NULL UNIQUE,
+            kind text NOT NULL CONSTRAINT known_kind CHECK (kind IN ('session', 'api')),
             label text NOT NULL,
             created_at timestamptz NOT NULL DEFAULT now(),
             used_at timestamptz NOT NULL DEFAULT now()

@@ -1,0 +1,1 @@
+"""Tells the operator of each new inbox item, on each channel."""

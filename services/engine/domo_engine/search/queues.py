@@ -1,0 +1,27 @@
+"""Finding queues by their title, steps and briefs, or by their number."""
+
+import re
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.dialects.postgresql import insert
+
+from domo_engine.models import QueueRow, QueueWordsRow
+from domo_engine.search import words
+from domo_runtime.database import Tx
+
+
+async def index_queue(tx: Tx, queue: QueueRow) -> None:
+    """Whatever changes its title, its steps or a brief calls this."""
+    briefs = (step.report.delivery.brief for step in queue.steps if step.report)
+    vector = words.vector([queue.title, *briefs, *(step.prompt for step in queue.steps)])
+    upsert = insert(QueueWordsRow).values(queue_id=queue.id, words=vector)
+    await tx.execute(upsert.on_conflict_do_update(index_elements=["queue_id"], set_={"words": upsert.excluded.words}))
+
+
+def found_by(search: str) -> ColumnElement[bool]:
+    """`#12` is that queue alone. `12` may be a word too."""
+    wanted = words.matches(QueueWordsRow.words, search)
+    if number := re.fullmatch(r"(#?)(\d{1,18})", search):
+        named = QueueWordsRow.queue_id == int(number[2])
+        wanted = named if number[1] else named | wanted
+    return QueueRow.id.in_(select(QueueWordsRow.queue_id).where(wanted))
