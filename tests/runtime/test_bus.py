@@ -6,11 +6,13 @@ import nats
 import pytest
 from sqlalchemy import select
 
-from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, Service
+from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, TRAIN, Service
 from domo_contracts.catalog import CALLS
 from domo_contracts.errors import InternalError, KeyReused, StaleDocument, Unavailable
+from domo_contracts.orders import HANDED_OVER, HandedOver, Lease
+from domo_contracts.repositories import REFRESH_BASE
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange, SettingsChanged
-from domo_contracts.values import Nothing
+from domo_contracts.values import Nothing, WithToken
 from domo_runtime.logs import current_request_id, request_context
 from domo_runtime.routes import Routes
 from domo_runtime.stateful import stateful
@@ -86,6 +88,35 @@ async def test_a_patient_caller_outlasts_an_absent_owner(owner, gateway):
         await gateway.call(GET_SETTINGS, Nothing())
     await owner(GET_SETTINGS, answer)
     assert await patient == SETTINGS
+
+
+async def test_a_long_call_lasts_while_its_owner_works_and_ends_when_it_dies(wiring):
+    began, done = asyncio.Event(), asyncio.Event()
+
+    async def work(*_):
+        began.set()
+        await done.wait()
+        return Nothing()
+
+    async def under_way(owner, call, request):
+        await owner.serve(call, work)
+        await owner.report_ready()
+        began.clear()
+        asking = asyncio.create_task(sandbox.call(call, request))
+        await began.wait()
+        return asking
+
+    ticket = WithToken[Nothing](token="ticket", body=Nothing())
+    async with asyncio.timeout(30), bus_as(wiring, SANDBOX) as sandbox, bus_as(wiring, ENGINE) as engine:
+        with pytest.raises(Unavailable, match="train"):
+            await asyncio.wait_for(sandbox.call(REFRESH_BASE, ticket), 5)
+        older = await under_way(engine, HANDED_OVER, HandedOver(lease=Lease(run=1, epoch=1)))
+        async with bus_as(wiring, TRAIN) as train:
+            orphaned = await under_way(train, REFRESH_BASE, ticket)
+        with pytest.raises(Unavailable, match="train"):
+            await orphaned
+        done.set()
+        assert await older == Nothing()
 
 
 @pytest.mark.parametrize("service", [DOOR, SANDBOX])

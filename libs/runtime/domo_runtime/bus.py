@@ -10,9 +10,10 @@ from typing import Any
 
 import nats.errors
 import structlog
-from nats.aio.client import Client
+from nats.aio.client import NO_RESPONDERS_STATUS, Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
+from nats.js.api import Header
 from pydantic import ValidationError
 
 from domo_contracts.calls import Call, Command, Reply, Request, Service
@@ -25,13 +26,20 @@ from domo_runtime.settings import ServiceSettings
 
 log = structlog.get_logger(__name__)
 
-_REQUEST_ID, _KEY, _ERROR = "Request-Id", "Idempotency-Key", "Error"
+_REQUEST_ID, _KEY, _ERROR, _WORKING = "Request-Id", "Idempotency-Key", "Error", "Working"
+PULSE_SECONDS = 2
+"""While it works on a long call, the owner says so this often. So a caller need not wait out the call's timeout."""
+_SILENCE_SECONDS = 10
 _HEADER_ROOM = 1024
 _CONNECT_SECONDS = 30
 
 
 def inbox_prefix(service: Service) -> str:
     return f"_INBOX_{service}"
+
+
+def _is_long(call: Call[Any, Any]) -> bool:
+    return call.timeout > _SILENCE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -74,21 +82,49 @@ class Bus:
     async def _ask(self, call: Call[Any, Reply], payload: bytes, headers: dict[str, str]) -> Reply:
         if not self.client.is_connected:
             raise Unavailable("NATS is not reachable. Try again shortly.")
+        request = self._request_while_working if _is_long(call) else self.client.request
         try:
-            reply = await self.client.request(call.subject(self.service), payload, call.timeout, headers=headers)
-        except nats.errors.Error as error:
+            reply = await request(call.subject(self.service), payload, call.timeout, headers=headers)
+        except (nats.errors.Error, TimeoutError) as error:
             raise Unavailable(f"The {call.owner} service does not answer. Try again shortly.") from error
         if reply.headers and _ERROR in reply.headers:
             raise DomoError.from_problem(Problem.model_validate_json(reply.data))
         return call.reply.model_validate_json(reply.data)
 
+    async def _request_while_working(
+        self, subject: str, payload: bytes, seconds: float, headers: dict[str, str]
+    ) -> Msg:
+        """Gives up once the owner is silent: it has died, or NATS has restarted and forgotten its leave to reply."""
+        messages: asyncio.Queue[Msg] = asyncio.Queue()
+        inbox = await self.client.subscribe(self.client.new_inbox(), cb=messages.put)
+        try:
+            await self.client.publish(subject, payload, inbox.subject, headers)
+            async with asyncio.timeout(seconds):
+                while True:
+                    async with asyncio.timeout(_SILENCE_SECONDS):
+                        message = await messages.get()
+                    heard = message.headers or {}
+                    if heard.get(Header.STATUS) == NO_RESPONDERS_STATUS:
+                        raise nats.errors.NoRespondersError
+                    if _WORKING not in heard:
+                        return message
+        finally:
+            with suppress(nats.errors.ConnectionClosedError):
+                await inbox.unsubscribe()
+
     async def serve(self, call: Call[Request, Reply], handler: Callable[[Incoming, Request], Awaitable[Reply]]) -> None:
         """Requests are handled concurrently, and shared among the running copies of the service."""
 
         async def received(message: Msg) -> None:
-            self._tasks.start(self._answer(call, handler, message))
+            answering = self._tasks.start(self._answer(call, handler, message))
+            if _is_long(call):
+                self._tasks.start(self._pulse(message, answering))
 
         await self.client.subscribe(call.subject("*"), queue=call.owner, cb=received)
+
+    async def _pulse(self, message: Msg, answering: asyncio.Task[None]) -> None:
+        while not (await asyncio.wait([answering], timeout=PULSE_SECONDS))[0]:
+            await self.client.publish(message.reply, headers={_WORKING: "yes"})
 
     async def _answer(
         self, call: Call[Request, Reply], handler: Callable[[Incoming, Request], Awaitable[Reply]], message: Msg

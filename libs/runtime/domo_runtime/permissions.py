@@ -3,7 +3,7 @@
 from domo_contracts.calls import Service
 from domo_contracts.catalog import CALLS, CONSUMES, SIGNALS, STATEFUL, WATCHES
 from domo_contracts.events import event_subject
-from domo_runtime.bus import inbox_prefix
+from domo_runtime.bus import PULSE_SECONDS, inbox_prefix
 from domo_runtime.outbox import stream_name
 
 
@@ -23,5 +23,5 @@ def nats_permissions(service: Service) -> dict[str, object]:
     return {
         "publish": {"allow": publish},
         "subscribe": {"allow": [f"call.{service}.>", f"{inbox_prefix(service)}.>", *WATCHES.get(service, ())]},
-        "allow_responses": {"max": 1, "expires": f"{int(longest)}s"},
+        "allow_responses": {"max": 1 + int(longest / PULSE_SECONDS), "expires": f"{int(longest)}s"},
     }
