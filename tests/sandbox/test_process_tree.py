@@ -10,7 +10,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from domo_sandbox.cage.cages import Cages, Job
+from domo_sandbox.cage.cages import Cages, Job, SupervisorKilled
 from tests.support.waiting import eventually
 
 DAEMONS = """
@@ -88,14 +88,17 @@ async def test_an_interrupt_lets_the_command_say_goodbye(yard):
     assert (caged.exit_code, output, all_gone(yard)) == (3, b"bye\n", True)
 
 
-async def test_a_signal_is_reported_as_the_commands_own(yard):
-    assert (await yard.run("kill -SEGV $$")).code == -signal.SIGSEGV
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL])
+async def test_a_signal_is_reported_as_the_commands_own(yard, number):
+    assert (await yard.run(f"kill -{number:d} $$")).code == -number
 
 
-async def test_the_tree_dies_when_its_supervisor_is_killed(yard):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+async def test_the_tree_dies_when_its_supervisor_is_killed(yard, number):
     run = asyncio.create_task(yard.run(DAEMONS + "sleep 100"))
-    (await supervisor_of(yard)).kill()
-    assert (await run).code == -signal.SIGKILL
+    (await supervisor_of(yard)).send_signal(number)
+    with pytest.raises(SupervisorKilled):
+        await run
     assert all_gone(yard)
 
 

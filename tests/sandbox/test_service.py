@@ -239,6 +239,22 @@ async def test_after_kill_9_the_step_runs_again_in_its_session_and_is_charged_on
     assert not daemon.is_running()
 
 
+async def test_a_killed_supervisor_neither_fails_a_step_nor_turns_a_check_red(world, sandbox):
+    await world.add_project(check=LINGER, landing="auto")
+    queue = await start(world, f"{LINGER} {COMMIT}")
+    (await daemon_of(world, queue)).parent().parent().kill()
+
+    async def checking(run):
+        home = world.wiring.home.path / f"sandbox/scratch/{run}/home"
+        await eventually((home / "daemon").exists)
+        return home
+
+    psutil.Process(int((await checking(3) / "daemon").read_text())).parent().parent().kill()
+    (await checking(4) / "go").touch()
+    await world.operator.until(queue, outcome="landed", steps_used=1)
+    assert [run["cause"] for run in await ended_runs(world, queue, 4)] == ["lost", "finished", "lost", "finished"]
+
+
 async def test_commits_that_the_train_refuses_are_not_tried_for_ever(world, sandbox):
     await world.add_project()
     queue = await start(world, f"{LINGER} ln -s elsewhere .gitignore; git add .gitignore; git commit -qm link", cap=1)

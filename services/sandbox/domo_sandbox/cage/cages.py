@@ -26,6 +26,10 @@ class CannotLaunch(Exception):
     """The command never began. Its text says why."""
 
 
+class SupervisorKilled(Exception):
+    """Something outside the cage ended the run, so its exit status says nothing about the command."""
+
+
 @dataclass(frozen=True)
 class Job:
     argv: Sequence[str]
@@ -134,20 +138,23 @@ class Cages:
     async def started(
         self, job: Job, stdout: Callable[[bytes], None], stderr: Callable[[bytes], None]
     ) -> AsyncIterator[Caged]:
-        """After it, however it is left, the whole tree is dead and its output is read. Raises `CannotLaunch` then."""
+        """After it, however it is left, the whole tree is dead and its output is read.
+
+        Raises `CannotLaunch` or `SupervisorKilled` then.
+        """
         ruleset = [await self._ruleset(job.network)] if job.network is not None else []
         mark, caged = self._new_mark(), Caged(stdout, stderr)
         ours = {name: value for name, value in os.environ.items() if not name.startswith(("DOMO_", GIVEN))}
-        with os.fdopen(os.memfd_create("fault"), "rb") as fault:
+        with os.fdopen(os.memfd_create("fault"), "rb") as fault, os.fdopen(os.memfd_create("end"), "rb") as own_end:
             options = [f"--mark={mark}", f"--parent={os.getpid()}", f"--fault-fd={fault.fileno()}"]
-            options.append(f"--network-fd={ruleset[0]}" if ruleset else "--offline")
+            options += [f"--end-fd={own_end.fileno()}", f"--network-fd={ruleset[0]}" if ruleset else "--offline"]
             starting = asyncio.create_task(
                 asyncio.get_running_loop().subprocess_exec(
                     lambda: caged,
                     *(*_LAUNCHER, *job.policy.arguments(), *options, "--", *job.argv),
                     env=ours | {GIVEN + name: value for name, value in job.env.items()},
                     cwd="/",
-                    pass_fds=(fault.fileno(), *ruleset),
+                    pass_fds=(fault.fileno(), own_end.fileno(), *ruleset),
                     start_new_session=True,
                 )
             )
@@ -162,6 +169,7 @@ class Cages:
                 await asyncio.shield(starting)
                 caged.feed(job.stdin)
                 yield caged
+                killed = caged.exited.is_set() and caged.exit_code < 0 and not os.pread(own_end.fileno(), 1, 0)
             except OSError as error:
                 if error.errno != errno.E2BIG:
                     raise
@@ -174,6 +182,8 @@ class Cages:
                 raise CannotLaunch(reason.decode(errors="replace").strip())
         if caged.failure:
             raise caged.failure
+        if killed:
+            raise SupervisorKilled("The cage's supervisor was killed.")
 
     def _new_mark(self) -> int:
         return self._marks[next(self._serial) % _MARKS_PER_SANDBOX]

@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     service = parser.add_argument_group("for the sandbox service")
     service.add_argument("--network-fd", type=int, metavar="FD", help="a ready Landlock ruleset for the ports")
     service.add_argument("--fault-fd", type=int, default=2, metavar="FD", help="gets the reason if it cannot start")
+    service.add_argument("--end-fd", type=int, metavar="FD", help="gets a line if the exit status is the command's")
     service.add_argument("--parent", type=int, default=os.getppid(), metavar="PID", help="it dies with this process")
     service.add_argument("--mark", type=int, metavar="NUMBER", help="its processes can be found by this later")
     return parser
@@ -126,6 +127,10 @@ def main() -> NoReturn:
     options = _parser().parse_args()
     supervisor = os.getpid()
     code = supervise(lambda: _work(options, supervisor), options.parent)
+    if code is None:
+        code = -signal.SIGKILL
+    elif options.end_fd is not None:
+        os.write(options.end_fd, b"\n")
     if code < 0:
         # Die as the worker did, so that the caller sees the same signal.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

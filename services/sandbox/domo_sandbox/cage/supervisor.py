@@ -19,10 +19,10 @@ _NEWEST_IDS = 32
 _HEARD = {signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 
-def supervise(work: Callable[[], NoReturn], parent: int) -> int:
+def supervise(work: Callable[[], NoReturn], parent: int) -> int | None:
     """Calls `work` in a child, and returns its exit code, or its signal negated.
 
-    SIGINT is passed on. SIGTERM, or the death of `parent`, kills the tree.
+    SIGINT is passed on. SIGTERM, or the death of `parent`, kills the tree, and then it returns None.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, _HEARD)
     for number in (*_HEARD, signal.SIGPIPE, signal.SIGXFSZ):
@@ -39,7 +39,7 @@ def supervise(work: Callable[[], NoReturn], parent: int) -> int:
         _end_tree()
 
 
-def _wait_for(worker: int) -> int:
+def _wait_for(worker: int) -> int | None:
     while (number := signal.sigwait(_HEARD)) in (signal.SIGCHLD, signal.SIGINT):
         if number == signal.SIGINT:
             with suppress(ProcessLookupError):
@@ -47,7 +47,7 @@ def _wait_for(worker: int) -> int:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == worker:
                 return os.waitstatus_to_exitcode(ended[1])
-    return -signal.SIGKILL
+    return None
 
 
 def _end_tree() -> None:

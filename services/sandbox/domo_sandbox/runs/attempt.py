@@ -20,7 +20,7 @@ from domo_runtime.git import GitFailed
 from domo_runtime.loops import background
 from domo_sandbox import door_tool
 from domo_sandbox.cage import landlock
-from domo_sandbox.cage.cages import CannotLaunch, Job
+from domo_sandbox.cage.cages import CannotLaunch, Job, SupervisorKilled
 from domo_sandbox.cage.policy import Policy, real, shell, within
 from domo_sandbox.grounds import Grounds
 from domo_sandbox.harnesses.driver import Conclusion, RunRefused, Situation
@@ -81,6 +81,8 @@ class Attempt:
             return Conclusion(EndCause.CANNOT_START, error.detail)
         except CannotLaunch as error:
             return Conclusion(EndCause.CANNOT_START, str(error))
+        except SupervisorKilled as error:
+            return Conclusion(EndCause.LOST, str(error))
 
     async def _step(self, task: StepTask) -> Conclusion:
         try:
