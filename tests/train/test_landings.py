@@ -183,3 +183,12 @@ async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_n
         check = await shop.check()
         await shop.world.stop("train")
         assert await shop.end(check) == await shop.landed(queue)
+
+
+async def test_a_landing_that_waits_for_confirmation_goes_on_at_once_when_it_is_made_automatic(shop, remote):
+    await shop.open(remote, landing="confirm")
+    (queue,) = await shop.work({"tea": "green"})
+    checked = await shop.pass_check()
+    await shop.until(queue, reason="confirm")
+    await shop.operator.post(f"/queues/{queue}/accept", steps_cap=5, landing="auto")
+    await eventually(lambda: git(remote, "rev-parse", "main") == checked, within=15)

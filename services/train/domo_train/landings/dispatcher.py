@@ -16,6 +16,7 @@ from domo_contracts.events import Event
 from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest
 from domo_contracts.projects import ProjectChanged
 from domo_contracts.queues import (
+    QueueAccepted,
     QueueClosed,
     QueueConfirmed,
     QueueEdited,
@@ -39,7 +40,7 @@ log = structlog.get_logger(__name__)
 
 _WAKING: tuple[type[Event], ...] = (
     *(QueueReady, QueueConfirmed, QueueHeld, QueueReleased, QueueEdited, QueueReopened, QueueClosed),
-    *(RunEnded, ProjectChanged, SettingsChanged),
+    *(QueueAccepted, RunEnded, ProjectChanged, SettingsChanged),
 )
 _TIMER_SECONDS = 30
 _STANDBY_SECONDS = 2
