@@ -65,8 +65,8 @@ def test_the_facts_are_this_kernels_and_admit_that_hosts_are_open():
     [
         (0, "no Landlock", []),
         (2, "ABI 2", []),
-        (4, None, ["files", "tcp ports"]),
-        (6, None, ["files", "tcp ports", "device controls", "signals", "abstract sockets"]),
+        (4, None, ["files", "TCP ports"]),
+        (6, None, ["files", "TCP ports", "device controls", "signals", "abstract sockets"]),
     ],
 )
 def test_an_older_kernel_is_told_what_it_lacks(abi, problem, enforced):

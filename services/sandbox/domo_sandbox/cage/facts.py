@@ -18,12 +18,12 @@ _BY_ABI = (
         "Files cannot be protected.",
     ),
     (
-        "tcp ports",
+        "TCP ports",
         landlock.TCP_ABI,
         "A worker reaches the door, the model, 443, DNS, its role's ports and ephemeral ports, but not the stack's.",
         "A worker can reach every TCP port. The gateway, NATS and PostgreSQL still ask for a credential.",
     ),
-    ("udp ports", landlock.UDP_ABI, "The same ports are open for UDP as for TCP.", "A worker can use every UDP port."),
+    ("UDP ports", landlock.UDP_ABI, "The same ports are open for UDP as for TCP.", "A worker can use every UDP port."),
     (
         "device controls",
         landlock.IOCTL_ABI,
@@ -43,7 +43,7 @@ _BY_ABI = (
         "A worker can reach any abstract Unix socket.",
     ),
     (
-        "unix sockets",
+        "Unix sockets",
         landlock.UNIX_ABI,
         "A worker reaches only the Unix sockets in its workspace.",
         "A worker can reach the Unix sockets open to its user, such as gpg-agent's, ssh-agent's or Docker's.",
@@ -75,7 +75,7 @@ def describe(abi: int, *, root: bool, mptcp: bool, namespaces: bool) -> Cage:
             name="hosts", enforced=False, detail="Hosts are not enforced: an open port is open on every address."
         ),
         either(
-            "multipath tcp",
+            "multipath TCP",
             not mptcp,
             "Multipath TCP, which port rules do not cover, is off.",
             "Port rules do not cover Multipath TCP. Turn it off with `sysctl net.mptcp.enabled=0`.",
