@@ -2,7 +2,7 @@ import sys
 
 from domo_runtime import logs
 
-pytest_plugins = ["tests.support.servers", "tests.support.world"]
+pytest_plugins = ["tests.doubles.hooks", "tests.support.servers", "tests.support.world"]
 
 
 def pytest_configure():

@@ -50,7 +50,7 @@ class Gateway:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def get(self, path: str, reply: type[M], **query: Query) -> M:
+    def get(self, path: str, reply: type[M], /, **query: Query) -> M:
         params = {name: value for name, value in query.items() if value is not None}
         return self._call(self._http.build_request("GET", self._api(path), params=params), reply)
 

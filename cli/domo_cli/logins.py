@@ -57,5 +57,5 @@ def connect(typed_url: str | None) -> Gateway:
     url = address(typed_url) if typed_url else _load().url
     token = os.environ.get("DOMO_API_TOKEN", "").strip()
     if not (token.isascii() and token.isprintable()):
-        raise Failure("DOMO_API_TOKEN does not hold a token. Get one with `domo login --print-token`.")
+        raise Failure("DOMO_API_TOKEN does not hold a token. Get one with `domo tokens --new LABEL`.")
     return Gateway(url, token or saved_token(url))

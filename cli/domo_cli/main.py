@@ -11,6 +11,7 @@ from domo_cli.commands import (
     demo,
     doctor,
     documents,
+    notifications,
     projects,
     queues,
     roles,
@@ -37,6 +38,7 @@ app.add_typer(documents.app, name="docs")
 app.add_typer(agents.app, name="agents")
 app.add_typer(roles.app, name="roles")
 app.add_typer(secrets.app, name="secrets")
+app.add_typer(notifications.app, name="notifications")
 
 
 @app.callback()

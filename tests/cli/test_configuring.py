@@ -53,6 +53,23 @@ def test_a_key_is_stored_and_mapped_and_never_shown(domo):
     assert domo.json("secrets", "list") == stored
 
 
+def test_a_channel_is_stored_tried_and_removed(domo, name, hooks):
+    assert "Apprise URL" in domo.fails("notifications", "set", name, stdin="my topic")
+    refusal = domo.fails("notifications", "set", name, stdin="unknown://s3cret")
+    assert "Apprise cannot use it" in refusal
+    assert "s3cret" not in refusal
+    domo("notifications", "set", name, stdin=f" {hooks.url('s3cret')}\r\n")
+    domo("notifications", "test", name)
+    assert hooks.titles("s3cret") == ["A test from Maggiordomo"]
+    hooks.statuses["s3cret"] = 404
+    assert "404" in domo.fails("notifications", "test", name)
+    listed = domo("notifications", "list")
+    assert "404" in listed
+    assert "s3cret" not in listed
+    domo("notifications", "remove", name)
+    assert "no channel" in domo.fails("notifications", "test", name)
+
+
 def test_an_agents_variables_change_one_by_one(domo, name):
     domo("secrets", "set", name, stdin="a value to keep")
     domo("agents", "add", name, "--harness", "claude", "--model", "m", "--secret", f"A={name}", "--secret", f"B={name}")

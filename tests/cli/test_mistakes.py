@@ -74,7 +74,7 @@ def test_a_post_whose_reply_is_lost_takes_effect_once(domo, project):
                 self.end_headers()
                 self.wfile.write(reply.content)
 
-    token = domo("login", "--print-token", stdin=PASSPHRASE).strip()
+    token = domo("tokens", "--new", "A script", stdin=PASSPHRASE).strip()
     with HTTPServer(("127.0.0.1", 0), LossyProxy) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         url = f"127.0.0.1:{proxy.server_port}"

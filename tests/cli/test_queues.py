@@ -41,7 +41,10 @@ def test_the_inbox_leads_from_a_proposal_to_the_commit_that_was_shown(domo, proj
     assert f"--commit {diff['commit'][:12]}" in domo.fails("queues", "land", queue)
     assert domo.converse(["queues", "land", queue], (r"Land it\? \[y/N\]", ""))[0] == 1
 
-    followed = domo("queues", "message", queue, "Once more", "--follow")
+    assert "cart.py:12" in domo.fails("queues", "comment", queue, "work.txt", "Once more")
+    assert "typo.txt" in domo.fails("queues", "comment", queue, "typo.txt:1", "Once more")
+    followed = domo("queues", "comment", queue, "./work.txt:1", "Once more", "--follow")
+    assert "On line 1 of `work.txt`" in domo.json("queues", "show", queue)["steps"][1]["prompt"]
     assert "Step 1" not in followed
     domo.fails("queues", "land", queue, "--commit", diff["commit"])
     code, shown = domo.converse(["queues", "land", queue, "--follow"], (r"Land it\? \[y/N\]", "y"))
@@ -51,6 +54,7 @@ def test_the_inbox_leads_from_a_proposal_to_the_commit_that_was_shown(domo, proj
     lines = [json.loads(line) for line in domo("follow", queue, "--json").splitlines()]
     assert [line["run"]["kind"] for line in lines if "run" in line] == ["step", "check", "step", "check"]
     assert lines[-1]["queue"]["outcome"] == "landed"
+    assert [project, "4", "-", "-", "-", "-"] in [line.split()[1:] for line in domo("usage", "--days", 2).splitlines()]
 
 
 def test_a_question_is_answered_from_the_inbox(domo, project):
@@ -80,6 +84,7 @@ def test_nobodys_text_steers_the_terminal(domo, project):
     for args in (
         *(("follow", queue), ("queues", "show", queue), ("queues", "diff", queue), ("queues", "list"), ("inbox",)),
         *(("events", "--queue", queue), ("docs", "show", project, "plan"), ("agents", "show", project)),
+        ("docs", "search", "smile"),
     ):
         assert (domo(*args) + domo(*args, "--json")).replace("\n", "").isprintable()
 
@@ -112,6 +117,13 @@ def test_a_steps_file_is_read_as_people_write_it(domo, project, tmp_path, saved)
     (tmp_path / "steps.md").write_bytes(saved.encode())
     queue = domo.json("queues", "show", add(domo, project, "Plan", "--steps-file", tmp_path / "steps.md"))
     assert [step["prompt"] for step in queue["steps"]] == ["First", "Second\nin two lines"]
+
+
+def test_queues_and_documents_are_searched(domo, project):
+    wanted, _ = add(domo, project, "Weigh the quinces"), add(domo, project, "Count the figs")
+    assert [queue["id"] for queue in domo.json("queues", "list", "--search", "quince")] == [wanted]
+    domo("docs", "put", project, "plan", stdin="Quinces are\nweighed.")
+    assert "Quinces are weighed." in domo("docs", "search", "weigh", "quince", "--project", project)
 
 
 def test_a_queue_is_edited_held_and_closed(domo, project):

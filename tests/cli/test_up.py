@@ -55,7 +55,7 @@ def test_from_the_one_time_link_through_a_restart_to_a_new_passphrase(tmp_path):
         domo("login", DOMO_API_TOKEN="a-revoked-token", stdin=f"\ufeff{PASSPHRASE}\r\n")
         assert len(domo.json("tokens")) == 1
 
-        other = domo("login", "--print-token", stdin=PASSPHRASE).strip()
+        other = domo("tokens", "--new", "A script", stdin=PASSPHRASE).strip()
         domo("inbox", DOMO_API_TOKEN=other, XDG_CONFIG_HOME=str(tmp_path / "empty"))
         domo("passphrase", stdin=f"{PASSPHRASE}\nanother passphrase\n")
         assert "not valid" in domo.fails("inbox", DOMO_API_TOKEN=other)

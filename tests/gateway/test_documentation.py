@@ -16,8 +16,8 @@ def rows(heading):
 
 def inputs(operation, schemas):
     """The route's fields and query parameters but those of paging, with `?` after the optional ones."""
-    queries = {parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"}
-    names = {f"{name}?" for name in queries - {"after", "limit"}}
+    queries = [parameter for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
+    names = {query["name"] + "?" * (not query["required"]) for query in queries} - {"after?", "limit?"}
     if body := operation.get("requestBody"):
         schema = schemas[body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]]
         names |= {name if name in schema.get("required", ()) else f"{name}?" for name in schema["properties"]}

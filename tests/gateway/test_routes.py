@@ -105,5 +105,8 @@ async def test_odd_input_is_never_our_fault(world):
             "NewQueue": QUEUE,
             "Acceptance": {"steps_cap": 10},
             "NewMessage": {"text": "text"},
+            "NewToken": {"label": "label", "passphrase": PASSPHRASE},
+            "Comments": {"commit": "0" * 40, "comments": [{"path": "file", "line": 1, "text": "text"}]},
+            "ChannelSettings": {"url": "unknown://nowhere"},
         },
     )

@@ -20,6 +20,7 @@ async def test_parallel_guesses_stop_at_the_limit_which_outlasts_a_restart(wirin
         problem(refused, 429, "rate_limited")
         assert 0 < int(refused.headers["Retry-After"]) == refused.json()["retry_after"] <= 60
         problem(await gateway.post("/vault/passphrase", json={"old": PASSPHRASE, "new": "x" * 8}), 429, "rate_limited")
+        problem(await gateway.post("/tokens", json={"label": "CI", "passphrase": PASSPHRASE}), 429, "rate_limited")
         ok(await gateway.get("/tokens"))
 
         await sql(wiring, "UPDATE vault.attempts SET at = at - interval '1 minute'")

@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
-from domo_cli.inputs import STDIN, NameArgument, ProjectArgument, given, read_text
+from domo_cli.inputs import STDIN, NameArgument, ProjectArgument, given, name, read_text
 from domo_cli.terminal import inert, table, when
-from domo_contracts.documents import Document, DocumentVersion
+from domo_contracts.documents import Document, DocumentHit, DocumentVersion
 
 app = group("A project's versioned documents.")
 
@@ -31,6 +31,19 @@ def list_documents(gateway: Gateway, output: Output, project: ProjectArgument) -
 def history(gateway: Gateway, output: Output, project: ProjectArgument, name: NameArgument) -> None:
     """List a document's versions, newest first."""
     _list(gateway, output, f"/projects/{project}/documents/{name}/versions")
+
+
+@command(app, "search")
+def search(
+    gateway: Gateway,
+    output: Output,
+    words: Annotated[list[str], Argument(metavar="WORDS")],
+    project: Annotated[str | None, Option(parser=name, metavar="NAME", help="Default: all.")] = None,
+) -> None:
+    """Find documents by their name and their current text."""
+    hits = list(gateway.items("/search/documents", DocumentHit, q=" ".join(words), project=project))
+    rows = [(hit.project, hit.name, hit.excerpt) for hit in hits]
+    output.show(hits, table(("project", "name", "text"), rows, empty="No document has those words."))
 
 
 @command(app, "show")

@@ -71,9 +71,10 @@ def list_queues(
     output: Output,
     project: Annotated[str | None, Option(parser=name, metavar="NAME")] = None,
     state: Annotated[QueueState | None, Option(case_sensitive=False)] = None,
+    search: Annotated[str | None, Option(metavar="WORDS", help="In the title, the steps or the briefs.")] = None,
 ) -> None:
     """List the queues, newest first."""
-    found = list(gateway.items("/queues", Queue, project=project, state=state and state.value))
+    found = list(gateway.items("/queues", Queue, q=search or None, project=project, state=state and state.value))
     rows = [
         (each.id, each.project, queues.state(each), queues.steps_used(each), queues.cost(each.usage), each.title)
         for each in found

@@ -40,9 +40,6 @@ def _revoke(url: str, token: str) -> None:
 @app.command()
 def login(
     link: Annotated[str | None, Argument(metavar="LINK", help="The link that the first `domo up` printed.")] = None,
-    print_token: Annotated[
-        bool, Option("--print-token", help="Print a token for DOMO_API_TOKEN, and save nothing.")
-    ] = False,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -63,9 +60,6 @@ def login(
             issued = gateway.send("POST", "/vault/setup", IssuedToken, body)
         else:
             issued = gateway.send("POST", "/session", IssuedToken, {"passphrase": _passphrase("Passphrase")})
-    if print_token:
-        Output(as_json).show({"url": gateway.url, "token": issued.token}, issued.token)
-        return
     replaced = logins.saved_token(gateway.url)
     logins.remember(gateway.url, issued.token)
     if replaced:
@@ -105,13 +99,22 @@ def change_passphrase(gateway: Gateway, output: Output) -> None:
 
 @command(app, "tokens")
 def tokens(
-    gateway: Gateway, output: Output, revoke: Annotated[int | None, Option(metavar="ID", help="Revoke it.")] = None
+    gateway: Gateway,
+    output: Output,
+    new: Annotated[str | None, Option(metavar="LABEL", help="Print a new token for DOMO_API_TOKEN.")] = None,
+    revoke: Annotated[int | None, Option(metavar="ID", help="Revoke it.")] = None,
 ) -> None:
-    """List who is logged in, or revoke a token."""
+    """List the sessions and API tokens, make a token, or revoke one."""
+    if new is not None and revoke is not None:
+        raise Failure("Give --new or --revoke, not both.")
+    if new is not None:
+        issued = gateway.send("POST", "/tokens", IssuedToken, {"label": new, "passphrase": _passphrase("Passphrase")})
+        output.show(issued, issued.token)
+        return
     if revoke is not None:
         gateway.delete(f"/tokens/{revoke}")
         output.show({"revoked": revoke}, f"Revoked token {revoke}.")
         return
     found = list(gateway.items("/tokens", OperatorToken))
-    rows = [(token.id, token.label, when(token.created_at), when(token.used_at)) for token in found]
-    output.show(found, table(("id", "client", "issued", "last used"), rows, empty="No tokens."))
+    rows = [(token.id, token.kind, token.label, when(token.created_at), when(token.used_at)) for token in found]
+    output.show(found, table(("id", "kind", "label", "issued", "last used"), rows, empty="No tokens."))

@@ -1,5 +1,6 @@
 """`domo queues`: the operator's verbs, from accepting to landing."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Annotated
@@ -64,6 +65,7 @@ def accept(
     queue: QueueArgument,
     cap: Cap = None,
     landing: Landing = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="For a proposal that has none.")] = None,
     follow: Follow = False,
 ) -> None:
     """Start a queue with a step cap, or raise its cap."""
@@ -73,7 +75,7 @@ def accept(
             raise Failure(f"Give a step cap. Suggested: {queues.remedy('proposal', found)}")
         say(*queues.record(found), "")
         cap = typer.prompt("How many steps may it take in all", default=found.suggested_cap, type=int)
-    _act(gateway, output, queue, "accept", given(steps_cap=cap, landing=landing), follow=follow)
+    _act(gateway, output, queue, "accept", given(steps_cap=cap, landing=landing, agent=agent), follow=follow)
 
 
 @command(app, "reject")
@@ -133,6 +135,24 @@ def diff(
     """Show what a queue would land."""
     whole = _whole_diff(gateway, queue)
     output.show(whole, *(() if stat else diffs.patches(whole)), *diffs.summary(whole))
+
+
+@command(app, "comment")
+def comment(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    place: Annotated[str, Argument(metavar="PATH:LINE", help="A file of the diff, and a line of its new text.")],
+    text: Annotated[str, Argument(metavar="TEXT", help="- is standard input.")],
+    follow: Follow = False,
+) -> None:
+    """Comment on a line of the diff. It goes to the agent as a step."""
+    if not (found := re.fullmatch(r"(?:\./)?(.+):([0-9]{1,9})", place.strip(), re.DOTALL)):
+        raise Failure("Give the file and the line, as in: src/cart.py:12")
+    path, line = found[1], int(found[2])
+    shown = gateway.get(f"/queues/{queue}/diff", Diff, path=path)
+    remark = {"path": path, "line": line, "text": read_text(STDIN) if text == "-" else text}
+    _act(gateway, output, queue, "comments", {"commit": shown.commit, "comments": [remark]}, follow=follow)
 
 
 @command(app, "land")

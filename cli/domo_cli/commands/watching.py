@@ -1,4 +1,4 @@
-"""What waits, what runs and what happened: `inbox`, `follow` and `events`."""
+"""What waits, what runs and what happened: `inbox`, `follow`, `events` and `usage`."""
 
 import json
 from typing import Annotated
@@ -14,6 +14,7 @@ from domo_cli.terminal import brief, indented, plain, table, when
 from domo_cli.views import queues
 from domo_contracts.events import Recorded
 from domo_contracts.inbox import InboxItem
+from domo_contracts.overview import UsageReport
 from domo_contracts.queues import Queue
 
 app = group()
@@ -68,3 +69,18 @@ def events(
     found = list(gateway.items("/events", Recorded, after, queue=queue))
     rows = [(event.seq, when(event.at), event.queue, event.type, _details(event)) for event in found]
     output.show(found, table(("seq", "time", "queue", "event", "details"), rows, empty="No events."))
+
+
+@command(app, "usage")
+def usage(
+    gateway: Gateway, output: Output, days: Annotated[int | None, Option(metavar="N", help="Default: 14.")] = None
+) -> None:
+    """Show runs, tokens and cost by day and project. A dash is unknown."""
+    report = gateway.get("/usage", UsageReport, days=days)
+    rows = []
+    for item in report.items:
+        counts = (item.runs, item.usage.input_tokens, item.usage.cached_tokens, item.usage.output_tokens)
+        shown = (None if count is None else f"{count:,}" for count in counts)
+        rows.append((item.day, item.project, *shown, queues.cost(item.usage)))
+    headers = ("day (UTC)", "project", "runs", "tokens in", "cached", "out", "cost")
+    output.show(report, table(headers, rows, empty=f"No runs since {report.days[0]}."))

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+import httpx
+
 import domo_door.main
 import domo_engine.main
 import domo_gateway.main
 import domo_train.main
 import domo_vault.main
-import httpx
-
 from domo_cli.stack import binaries
 from domo_cli.stack.children import supervised
 from domo_cli.stack.home import occupied
@@ -59,4 +59,4 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
 
             await parts.enter_async_context(supervised(wiring.sandbox(), home, is_ready))
         door = local_url(options.door_host, options.door_port)
-        yield Stack(options.url or gateway, options.door_url or door, vault.setup_code)
+        yield Stack(wiring.url, options.door_url or door, vault.setup_code)

@@ -52,6 +52,11 @@ class Wiring:
     server_ports: tuple[int, ...]
     train_port: int = field(default_factory=free_port)
 
+    @property
+    def url(self) -> str:
+        """Where the operator reaches the gateway."""
+        return self.options.url or local_url(self.options.host, self.options.port)
+
     def provision(self) -> None:
         provision(self.admin_url, {service: self.home.password(f"postgres {service}") for service in STATEFUL})
 
@@ -71,7 +76,11 @@ class Wiring:
 
     def engine(self) -> EngineSettings:
         return EngineSettings(
-            nats_url=self.nats_url, nats_password=self.nats_password(ENGINE), database_url=self.database_url(ENGINE)
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(ENGINE),
+            database_url=self.database_url(ENGINE),
+            url=self.url,
+            host_key=SecretStr(self.home.password("host key")),
         )
 
     def train(self) -> TrainSettings:

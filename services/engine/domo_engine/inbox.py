@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import BigInteger, func, insert, literal, select
 
 from domo_contracts import inbox as api
 from domo_contracts.queues import HoldKind
 from domo_contracts.values import Page, clipped
-from domo_engine.models import InboxRow, Phase, QueueRow
+from domo_engine.models import ChannelRow, InboxRow, NotificationRow, Phase, QueueRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.paging import page_of, page_rows
@@ -38,6 +38,9 @@ async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
         item = InboxRow(queue_id=queue.id, kind=kind, detail=detail)
         tx.add(item)
         await tx.flush()
+        # The lock keeps a channel from being removed between reading it and referring to it.
+        channels = select(ChannelRow.name, literal(item.id, BigInteger)).with_for_update(read=True, key_share=True)
+        await tx.execute(insert(NotificationRow).from_select(["channel", "item"], channels))
         tx.emit(api.InboxOpened(item=item.id, kind=kind, queue=queue.id))
 
 

@@ -9,6 +9,7 @@ from domo_engine import agents, feed, inbox, landings, projects, roles, switches
 from domo_engine.deliveries import routes as deliveries
 from domo_engine.documents import routes as documents
 from domo_engine.notifications import channels
+from domo_engine.notifications.notifier import Notifier
 from domo_engine.queues import planning, steering
 from domo_engine.queues import reading as queues
 from domo_engine.runs import orders, transcripts
@@ -36,5 +37,6 @@ async def running(settings: EngineSettings) -> AsyncIterator[Engine]:
         for source in CONSUMES[ENGINE]:
             parts.tasks.start(Consumer(parts.bus, parts.database, source, feed.take_event).loop.run())
         parts.tasks.start(Reaper(engine).loop.run())
+        parts.tasks.start(Notifier(engine, parts.tasks).run())
         await parts.serve(engine, *ROUTES)
         yield engine

@@ -1,14 +1,12 @@
-"""The cryptography: Argon2id makes a key of the passphrase, and AES-256-GCM seals texts under it."""
+"""Argon2id makes a key of the passphrase."""
 
 import asyncio
 import os
 from dataclasses import dataclass, field
 
 from argon2.low_level import Type, hash_secret_raw
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-_NONCE_BYTES = 12
+from domo_runtime.sealing import Sealer
 
 
 @dataclass(frozen=True)
@@ -21,22 +19,10 @@ class Recipe:
     lanes: int = 4
 
 
-class Key:
+class Key(Sealer):
     def __init__(self, recipe: Recipe, material: bytes) -> None:
+        super().__init__(material)
         self.recipe = recipe
-        self._cipher = AESGCM(material)
-
-    def seal(self, text: str, label: str) -> bytes:
-        """The result opens only under the same label, so it is of no use in another row."""
-        nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, text.encode(), label.encode())
-
-    def open(self, sealed: bytes, label: str) -> str | None:
-        """None if it was sealed with another key or label, or has been altered."""
-        try:
-            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode()).decode()
-        except (InvalidTag, ValueError):
-            return None
 
 
 async def derive(passphrase: str, recipe: Recipe) -> Key:

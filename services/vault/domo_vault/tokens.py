@@ -1,5 +1,6 @@
 """The operator's tokens. They need no key, so they work while the vault is locked."""
 
+import re
 from datetime import timedelta
 
 from sqlalchemy import delete, func, select, update
@@ -28,20 +29,13 @@ routes = Routes[Vault]()
 
 _USE_NOTED_EVERY = timedelta(minutes=5)
 # A User-Agent also names what it descends from, so the first mark that is found counts.
-_BROWSERS = {
-    "Edg": "Edge",
-    "Firefox": "Firefox",
-    "FxiOS": "Firefox",
-    "Chrome": "Chrome",
-    "CriOS": "Chrome",
-    "Safari": "Safari",
-}
+_BROWSERS = {"Edge": "Edg", "Firefox": "Firefox|FxiOS", "Chrome": "Chrome|CriOS", "Safari": "Safari"}
 _SYSTEMS = {name: name for name in ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")}
 
 
 async def start_session(tx: Tx, client: Client) -> IssuedToken:
     browser, system = (
-        next((name for mark, name in marks.items() if mark in client.user_agent), None)
+        next((name for name, mark in marks.items() if re.search(mark, client.user_agent)), None)
         for marks in (_BROWSERS, _SYSTEMS)
     )
     program = browser or gist(client.user_agent, 60) or "A client"
