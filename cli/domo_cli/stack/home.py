@@ -14,6 +14,7 @@ from domo_runtime.lifecycle import CannotStart
 
 _PASSWORDS = "passwords.json"
 _LOCK = "lock"
+_FOLDERS = ("logs", "nats", "postgres", "run", "sandbox", "train")
 
 
 def default_home() -> Path:
@@ -53,7 +54,15 @@ class Home:
 def occupied(path: Path) -> Iterator[Home]:
     """Only one stack at a time runs in a home. The kernel frees the lock however the process ends."""
     path = path.expanduser().resolve()
+    if os.pathsep in str(path):
+        raise CannotStart(f"{path} has a '{os.pathsep}', and so cannot be on a worker's PATH. Give another --home.")
     try:
+        # The lock is the first thing that a stack makes.
+        if not (path / _LOCK).exists() and (theirs := [name for name in _FOLDERS if (path / name).exists()]):
+            raise CannotStart(
+                f"{path} is not a stack's home, and the stack would take over its `{theirs[0]}`. "
+                "Give a new or empty folder with --home."
+            )
         # Others may pass through, as PostgreSQL's and the workers' users must, but nothing inside is open to them.
         path.mkdir(mode=0o711, parents=True, exist_ok=True)
         lock = (path / _LOCK).open("a")
