@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from domo_contracts.orders import Checkout
-from domo_runtime.git import Git, GitFailed
+from domo_runtime.git import Git, GitFailed, GitKilled
 from domo_runtime.lifecycle import CannotStart
 from domo_sandbox.grounds import cleared
 from domo_sandbox.settings import SandboxSettings
@@ -93,6 +93,14 @@ async def test_a_lost_workspace_starts_from_the_queues_commit_which_stays_out_of
     workspace = await project.workspace(start=Start(head, "refs/queues/1"))
     assert await said(workspace, "git fsck --no-progress; git rev-parse HEAD; cat work") == [head, "work"]
     assert (await Git(workspace.cache).run("cat-file", "-e", head)).code != 0
+
+
+async def test_a_git_of_ours_that_is_killed_is_not_held_against_the_worker(project, tmp_path):
+    workspace = await project.workspace()
+    async with borrowing(tmp_path / "taken", workspace.cache) as git:
+        doomed = Git(git.folder, launcher=("sh", "-c", "kill -9 $$"))
+        with pytest.raises(GitKilled):
+            await take(workspace, doomed, 2**20)
 
 
 async def test_unfinished_work_is_reported(project):

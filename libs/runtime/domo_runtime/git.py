@@ -20,6 +20,10 @@ class GitFailed(Exception):
     """Its text is what git said."""
 
 
+class GitKilled(GitFailed):
+    """It was ended from outside, which says nothing about the repository."""
+
+
 @dataclass(frozen=True)
 class Finished:
     code: int
@@ -50,7 +54,7 @@ class Git:
     async def run(
         self, *args: str, stdin: bytes = b"", timeout: float = 600, allow: tuple[int, ...] | None = None
     ) -> Finished:
-        """Raises `GitFailed` on a timeout, and on an exit code outside `allow`, if that is given."""
+        """Raises `GitFailed` on a timeout or a signal, and on an exit code outside `allow`, if that is given."""
         async with self.started(*args) as process:
             try:
                 async with asyncio.timeout(timeout):
@@ -58,6 +62,8 @@ class Git:
             except TimeoutError:
                 raise GitFailed(f"git {args[0]} did not finish in {timeout:g} seconds") from None
             finished = Finished(await process.wait(), stdout, storable(stderr.decode(errors="replace")).strip())
+        if finished.code < 0:
+            raise GitKilled(f"git {args[0]} was killed by signal {-finished.code}")
         if allow is not None and finished.code not in allow:
             raise GitFailed(clipped(finished.stderr, 4000) or f"git {args[0]} exited with {finished.code}")
         return finished

@@ -17,7 +17,7 @@ from domo_contracts import limits
 from domo_contracts.orders import HandedOver, HandOver, WorkspaceState
 from domo_contracts.repositories import queue_ref
 from domo_contracts.values import clipped, storable
-from domo_runtime.git import Git, GitFailed
+from domo_runtime.git import Git, GitFailed, GitKilled
 from domo_runtime.loops import background, backoff
 from domo_sandbox.grounds import Grounds
 from domo_sandbox.workspaces.repositories import FETCH, TRANSFER_SECONDS, Caches, Door, borrowing
@@ -72,7 +72,7 @@ async def take(workspace: Workspace, git: Git, most: int) -> WorkspaceState:
         await _fetch(workspace, git, most)
         head = await git("rev-parse", "--verify", f"{_TAKEN}^{{commit}}")
     except GitFailed as failure:
-        if _NOT_THE_WORKERS_FAULT.search(str(failure)):
+        if isinstance(failure, GitKilled) or _NOT_THE_WORKERS_FAULT.search(str(failure)):
             raise
         raise Refused(f"Git cannot read them from the workspace. It said:\n{failure}") from None
     files = [storable(change[3:].decode(errors="replace")) for change in changes[:_LISTED_FILES]]
