@@ -32,6 +32,12 @@ from domo_sandbox.workspaces.workspace import Start, Workspace
 
 T = TypeVar("T")
 
+_CANNOT_EXECUTE = (126, 127)
+_OUT_OF_REACH = (
+    " A program was not found, or may not be run. The cage hides those outside the system's folders, such as in the "
+    "operator's home, until the operator adds their folder to the `read_paths` of role {role}."
+)
+
 
 @dataclass(frozen=True)
 class Halt:
@@ -187,7 +193,8 @@ class Attempt:
             return Conclusion(EndCause.TIMED_OUT, f"{what} did not finish in {seconds} seconds.", ended.output)
         if ended.code:
             how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed by signal {-ended.code}"
-            return Conclusion(EndCause.FAILED, f"{what} {how}.", ended.output)
+            hint = _OUT_OF_REACH.format(role=self._order.role.name) if ended.code in _CANNOT_EXECUTE else ""
+            return Conclusion(EndCause.FAILED, f"{what} {how}.{hint}", ended.output)
         return Conclusion(EndCause.FINISHED, None, ended.output)
 
     async def _run(self, job: Job, output: Output, seconds: float | None) -> _Exit:
