@@ -17,7 +17,7 @@ demo: setup
 	@exec $(BIN)/domo demo
 
 test:
-	@scripts/system-packages git postgresql nats-server openssh-server gcc libc6-dev
+	@scripts/system-packages git postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl
 	@scripts/python-packages dev
 	$(BIN)/pytest -n 2 $(ARGS)
 

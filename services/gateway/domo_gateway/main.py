@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from domo_contracts.calls import GATEWAY
 from domo_gateway import api
 from domo_gateway.settings import GatewaySettings
+from domo_gateway.ui import site
 from domo_runtime.bus import connected
 from domo_runtime.listener import listening
 from domo_runtime.web.app import App
@@ -19,6 +20,7 @@ async def running(settings: GatewaySettings) -> AsyncIterator[App]:
         app.state.settings = settings
         for group in api.GROUPS:
             app.include_router(group.router)
-        async with listening(app, settings.host, settings.port, "the gateway"):
+        site.mount(app)
+        async with listening(app, settings.host, settings.port, "the gateway"), site.streaming(app):
             await bus.report_ready()
             yield app

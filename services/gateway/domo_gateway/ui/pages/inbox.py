@@ -1,0 +1,35 @@
+"""The home page: who is waiting, and on a new installation, the first things to do."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from domo_contracts.agents import LIST_AGENTS
+from domo_contracts.inbox import LIST_INBOX, InboxQuery
+from domo_contracts.projects import LIST_PROJECTS
+from domo_contracts.queues import LIST_QUEUES, QueueQuery, QueueState
+from domo_contracts.values import Paging
+from domo_gateway.ui.routing import Show, every, pages
+from domo_runtime.web.routing import Ask
+
+router = pages()
+
+
+@router.get("")
+async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> Response:
+    waiting = await ask(LIST_INBOX, query)
+    agents = await every(ask, LIST_AGENTS)
+    if waiting.items:
+        return show("inbox", waiting=waiting, agents=agents)
+    under_way = [
+        queue
+        for state in (QueueState.LANDING, QueueState.OPEN)
+        for queue in (await ask(LIST_QUEUES, QueueQuery(state=state, limit=10))).items
+    ]
+    return show(
+        "inbox_empty",
+        agents=agents,
+        projects=(await ask(LIST_PROJECTS, Paging(limit=1))).items,
+        has_queues=bool(under_way or (await ask(LIST_QUEUES, QueueQuery(limit=1))).items),
+        under_way=under_way,
+    )

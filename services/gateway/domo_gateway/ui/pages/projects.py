@@ -1,0 +1,51 @@
+"""Projects and their settings."""
+
+from fastapi import Response
+
+from domo_contracts.agents import LIST_AGENTS
+from domo_contracts.documents import LIST_DOCUMENTS
+from domo_contracts.projects import GET_PROJECT, LIST_PROJECTS, ProjectSettings
+from domo_contracts.queues import LIST_QUEUES, QueueQuery
+from domo_contracts.values import ByName, Name, Nothing, Paging
+from domo_contracts.vault import LIST_SECRETS
+from domo_gateway.ui.routing import Show, all_pages, every, pages
+from domo_runtime.web.routing import Ask
+
+router = pages()
+
+
+@router.get("/projects")
+async def project_list(show: Show, ask: Ask) -> Response:
+    return show("projects", projects=await every(ask, LIST_PROJECTS))
+
+
+# Not `/projects/new`, which could be a project's name.
+@router.get("/new-project")
+async def new_project(show: Show, ask: Ask) -> Response:
+    return show(
+        "project_new",
+        project=ProjectSettings(),
+        taken=[project.name for project in await every(ask, LIST_PROJECTS)],
+        secrets=await every(ask, LIST_SECRETS),
+    )
+
+
+@router.get("/projects/{name}")
+async def project_page(show: Show, ask: Ask, name: Name) -> Response:
+    project = await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
+    documents = await all_pages(lambda paging: ask(LIST_DOCUMENTS, ByName[Paging](name=name, body=paging)), Paging())
+    written = {document.name for document in documents}
+    return show(
+        "project",
+        project=project,
+        documents=documents,
+        unwritten=[wanted for wanted in project.min_docs if wanted not in written],
+        queues=await ask(LIST_QUEUES, QueueQuery(project=name, limit=8)),
+        agents=await every(ask, LIST_AGENTS),
+    )
+
+
+@router.get("/projects/{name}/settings")
+async def project_settings(show: Show, ask: Ask, name: Name) -> Response:
+    project = await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
+    return show("project_settings", project=project, secrets=await every(ask, LIST_SECRETS))

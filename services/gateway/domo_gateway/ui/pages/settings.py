@@ -1,0 +1,49 @@
+"""The installation's settings, a page for each subject."""
+
+from fastapi import Request, Response
+
+from domo_contracts.agents import LIST_AGENTS, LIST_ROLES, Harness, RoleSettings, Tool
+from domo_contracts.notifications import LIST_CHANNELS
+from domo_contracts.orders import LIST_SANDBOXES
+from domo_contracts.settings import GET_SETTINGS
+from domo_contracts.values import Nothing
+from domo_contracts.vault import LIST_SECRETS, LIST_TOKENS
+from domo_gateway.ui.routing import Show, every, pages
+from domo_runtime.web.routing import Ask
+
+router = pages()
+
+
+@router.get("/settings")
+async def work(show: Show, ask: Ask) -> Response:
+    return show("settings/work", settings=await ask(GET_SETTINGS, Nothing()))
+
+
+@router.get("/settings/agents")
+async def agents(show: Show, ask: Ask, harness: Harness = Harness.CLAUDE) -> Response:
+    return show("settings/agents", agents=await every(ask, LIST_AGENTS), harness=harness)
+
+
+@router.get("/settings/roles")
+async def roles(show: Show, ask: Ask) -> Response:
+    return show("settings/roles", roles=await every(ask, LIST_ROLES), blank=RoleSettings(), tools=list(Tool))
+
+
+@router.get("/settings/secrets")
+async def secrets(show: Show, ask: Ask) -> Response:
+    return show("settings/secrets", secrets=await every(ask, LIST_SECRETS))
+
+
+@router.get("/settings/notifications")
+async def notifications(show: Show, ask: Ask) -> Response:
+    return show("settings/notifications", channels=await every(ask, LIST_CHANNELS))
+
+
+@router.get("/settings/access")
+async def access(show: Show, ask: Ask, request: Request) -> Response:
+    return show("settings/access", tokens=await every(ask, LIST_TOKENS), own=request.state.operator.id)
+
+
+@router.get("/settings/cage")
+async def cage(show: Show, ask: Ask) -> Response:
+    return show("settings/cage", sandboxes=await every(ask, LIST_SANDBOXES))

@@ -1,0 +1,90 @@
+"""Turns a template into a response. Every value is escaped, and its control characters are spelled out."""
+
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from domo_contracts import limits
+from domo_contracts.agents import Lane
+from domo_contracts.values import clipped, gist
+from domo_gateway.ui import assets
+from domo_gateway.ui.text import markdown, visible, with_code
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+def _finalize(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return visible(value)
+    return "" if value is None else value
+
+
+def _verbatim(text: str | None) -> Markup:
+    """For a field whose text is sent back: escaped, and otherwise as it is."""
+    return escape(text or "")
+
+
+def _compact(number: float) -> str:
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.0f}"
+
+
+def _dollars(amount: float) -> str:
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def _duration(span: timedelta) -> str:
+    minutes, seconds = divmod(round(span.total_seconds()), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _with_query(request: Request, **changes: object) -> str:
+    """This page's address with these parameters changed, or with None removed."""
+    query = {name: value for name, value in {**request.query_params, **changes}.items() if value not in (None, "")}
+    return request.url.path + (f"?{urlencode(query)}" if query else "")
+
+
+_templates = Environment(
+    loader=PackageLoader("domo_gateway.ui"),
+    autoescape=True,
+    finalize=_finalize,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"static": assets.FOLDER, "limits": limits, "lanes": list(Lane)}
+_templates.filters |= {
+    "clipped": clipped,
+    "compact": _compact,
+    "counted": _counted,
+    "dollars": _dollars,
+    "duration": _duration,
+    "gist": gist,
+    "markdown": markdown,
+    "verbatim": _verbatim,
+    "with_code": with_code,
+    "with_query": _with_query,
+}
+
+
+def render(template: str, /, *, status: int = 200, **values: object) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status, _HEADERS)

@@ -1,0 +1,53 @@
+// The tab's one stream. A hidden tab gives its connection back, and catches up from its cursor when it is seen again.
+
+import { logIn, refresh, showLost } from "./page.js";
+import { extendTranscript, followTranscript } from "./transcript.js";
+
+const SILENCE = 25_000;
+const RETRY = 1500;
+
+let stream;
+let timer;
+
+function connect() {
+  disconnect();
+  if (document.hidden) return;
+  const { seq, queue } = document.body.dataset;
+  stream = new EventSource(`/ui/live?${new URLSearchParams({ after: seq, ...(queue && { queue }) })}`);
+  stream.addEventListener("alive", () => heard().then(() => showLost(false)));
+  stream.addEventListener("changed", () => heard(refresh).then(() => showLost(false), lose));
+  stream.addEventListener("transcript", () => heard(extendTranscript).catch(lose));
+  stream.addEventListener("logout", () => (disconnect(), logIn()));
+  stream.addEventListener("error", lose);
+  heard();
+}
+
+function disconnect() {
+  stream?.close();
+  clearTimeout(timer);
+}
+
+// A connection that died without a word, as a phone's do, shows only as silence.
+async function heard(act) {
+  clearTimeout(timer);
+  timer = setTimeout(lose, SILENCE);
+  await act?.();
+}
+
+function lose(cause) {
+  // What this page showed is gone, and the server's page says so.
+  if (cause?.status === 404) return location.reload();
+  disconnect();
+  showLost(true);
+  timer = setTimeout(connect, RETRY);
+}
+
+export function stayLive() {
+  followTranscript();
+  document.addEventListener("visibilitychange", connect);
+  addEventListener("online", connect);
+  addEventListener("offline", lose);
+  addEventListener("pageshow", (event) => event.persisted && connect());
+  addEventListener("pagehide", disconnect);
+  connect();
+}

@@ -1,0 +1,70 @@
+// Makes the page like a newer copy of it, touching only what differs.
+//
+// Elements with an id are matched by it, and others by their order. Left alone: an element with `data-keep`, a form that
+// has been typed into, and whether a <details> is open. No element that stays is ever moved, which would cost its focus.
+
+const isTyped = (node) => node.matches?.("form[data-typed]");
+const holdsTyping = (node) => isTyped(node) || node.querySelector?.("form[data-typed]");
+const alike = (old, fresh) => old.nodeName === fresh.nodeName && idOf(old) === idOf(fresh);
+const idOf = (node) => node.getAttribute?.("id") ?? null;
+
+function morphAttributes(old, fresh) {
+  const own = (name) => name === "open" || name === "aria-busy";
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name) && !own(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value && !own(name)) old.setAttribute(name, value);
+  }
+}
+
+function morphChildren(old, fresh) {
+  const wanted = new Set([...fresh.children].map(idOf));
+  let next = old.firstChild;
+  const drop = () => {
+    const node = next;
+    next = next.nextSibling;
+    if (!holdsTyping(node)) node.remove();
+  };
+  for (const child of [...fresh.childNodes]) {
+    while (next && idOf(next) && !wanted.has(idOf(next))) drop();
+    // One without an id is looked for only up to the next element that has one.
+    let match = next;
+    while (match && !alike(match, child) && (idOf(child) || !idOf(match))) match = match.nextSibling;
+    if (match && alike(match, child) && (idOf(child) || match === next || child.nodeType === Node.ELEMENT_NODE)) {
+      while (next !== match) drop();
+      next = match.nextSibling;
+      morphNode(match, child);
+    } else {
+      old.insertBefore(child, next);
+    }
+  }
+  while (next) drop();
+}
+
+function morphNode(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  } else if (!old.hasAttribute("data-keep") && !isTyped(old)) {
+    morphAttributes(old, fresh);
+    morphChildren(old, fresh);
+  }
+}
+
+// What the reader is looking at: the focus if it is in view, and then whatever is, from the top.
+function landmarks() {
+  const inView = (element) => {
+    const { top, height } = element.getBoundingClientRect();
+    return height > 0 && top >= 0 && top < innerHeight;
+  };
+  const focused = document.activeElement.matches("#page *") ? [document.activeElement] : [];
+  const others = scrollY > 0 ? document.querySelectorAll("#page [id]:not([data-keep] *)") : [];
+  return [...focused, ...others].filter(inView).map((element) => [element, element.getBoundingClientRect().top]);
+}
+
+export function morph(body, fresh) {
+  const before = landmarks();
+  morphChildren(body, fresh);
+  const [element, top] = before.find(([element]) => element.isConnected) ?? [];
+  if (element) scrollBy(0, element.getBoundingClientRect().top - top);
+}

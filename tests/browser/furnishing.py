@@ -1,0 +1,135 @@
+"""An installation in the middle of an ordinary week: made-up work, put through the real services."""
+
+from domo_contracts.runs import EndCause, Usage
+
+ORDERS = '''"""The orders page."""
+
+from shop.db import session
+from shop.models import Order
+
+
+def orders(shop_id: int, page: int = 1):
+    query = session.query(Order).filter_by(shop_id=shop_id)
+    return query.order_by(Order.created_at.desc()).paginate(page, 50)
+'''
+EXPORTING = (
+    ORDERS.replace("from shop.db", "import csv\n\nfrom shop.db").replace("page, 50", "page, 100")
+    + '''
+
+def export(shop_id: int, out) -> None:
+    """Write every order as CSV."""
+    writer = csv.writer(out)
+    writer.writerow(["id", "placed", "total"])
+    # In batches: some shops have millions.
+    for order in session.query(Order).filter_by(shop_id=shop_id).yield_per(1000):
+        writer.writerow([order.id, order.created_at.isoformat(), order.total])
+'''
+)
+PLAN = """# The shop
+
+A storefront for **small sellers**, in Python and PostgreSQL.
+
+## Decisions
+
+- Money is stored in cents, never as a float.
+- Every page works without JavaScript.
+
+| part | owner of | tested by |
+|---|--:|---|
+| `orders` | the order's life | `tests/test_orders.py` |
+
+```sh
+make test  # takes about a minute, and needs nothing but a running database on this machine
+```
+"""
+TRANSCRIPT = (
+    {"kind": "prompt", "text": "You are working for Maggiordomo, which runs coding agents unattended."},
+    {"kind": "text", "text": "I'll start with how the search builds its query."},
+    {"kind": "tool_call", "tool": "shell", "text": "grep -rn 'ilike' shop/search.py"},
+    {"kind": "tool_result", "text": "41:    query = query.filter(Product.name.ilike(f'%{term}%'))"},
+    {"kind": "text", "text": "A leading wildcard can't use the index. A **trigram** index can, so I'll add one."},
+    {"kind": "tool_call", "tool": "Edit", "text": "migrations/0042_trigram.py"},
+    {"kind": "tool_call", "tool": "shell", "text": "pytest -q tests/test_search.py"},
+    {"kind": "tool_result", "text": "FAILED tests/test_search.py::test_accents\n1 failed, 11 passed", "failed": True},
+)
+
+
+def used(thousands):
+    return Usage(input_tokens=thousands * 1000, output_tokens=thousands * 40, cost_usd=thousands / 400)
+
+
+async def furnish(world, sandbox):
+    """Returns the addresses of one page of each kind."""
+    op = world.operator
+    await op.put("/secrets/agent-claude-key", value="dummy-key")
+    await op.post("/agents", name="claude", harness="claude", secrets={"ANTHROPIC_API_KEY": "agent-claude-key"})
+    await world.add_project("shop", {"shop/orders.py": ORDERS}, check="make test")
+    await world.add_project("blog", min_docs=["plan", "roadmap", "progress"])
+    await op.put("/projects/shop/documents/plan", text="A storefront.")
+    await op.put("/projects/shop/documents/plan", text=PLAN)
+
+    async def work(title, *steps, **fields):
+        return await op.start(*steps, title=title, **{"cap": len(steps) + 2, **fields}), await sandbox.turn()
+
+    landed, turn = await work("Fix rounding in the basket total", "Totals are a cent off with three items.")
+    await turn.deliver("Rounds once, at the end.", {"shop/basket.py": "CENTS = 100\n"}, used(120))
+    await (await sandbox.turn()).end()
+    await op.until(landed, reason="confirm")
+    await op.post(f"/queues/{landed}/land")
+    await op.until(landed, outcome="landed")
+
+    ready, turn = await work("Add a CSV export to the orders page", "Add the export. Stream the rows.")
+    lock = "".join(f"package-{number}==1.{number}\n" for number in range(400))
+    files = {"shop/orders.py": EXPORTING, "shop/requirements.lock": lock, "static/export.png": b"\x89PNG\0"}
+    await turn.deliver("Added the export.", files, used(310), artifacts=["tests/test_export.py"])
+    brief = "Added `export`, which streams a thousand rows at a time. A million orders take 9 s and 40 MB."
+    files = {"tests/test_export.py": "def test_export(shop):\n    assert shop.export().count('\\n') == 4\n"}
+    await (await sandbox.turn()).deliver(brief, files, used(95), artifacts=list(files), report="Measured twice.")
+    await (await sandbox.turn()).end()
+    await op.until(ready, reason="confirm")
+
+    _, turn = await work("Take payments by card", "Add a payment step to the checkout.")
+    await turn.deliver(
+        "Should a failed payment keep the basket, or release the stock?", None, used(60), status="blocked"
+    )
+    _, turn = await work("Move the feed to Atom", "Write the feed.", "Redirect the old one.", project="blog", cap=1)
+    await turn.deliver("The feed validates.", {"feed.py": "pass\n"}, used(180))
+    _, turn = await work("Upgrade the site generator", "Upgrade it.", project="blog")
+    await turn.finish(
+        EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! missing lock file"
+    )
+    await op.propose("Cache the product images.", "Measure the first paint again.", title="Make the catalogue faster")
+    running, turn = await work("Speed up product search", "Find why search takes 2 s, and mend it.", "Add a benchmark.")
+    await turn.write(*TRANSCRIPT)
+    await turn.door.post("/notes", text="The cause is a leading wildcard.")
+
+    await world.sql("UPDATE engine.runs SET started_at = started_at - interval '4 minutes' WHERE kind = 'step'")
+    await world.sql(
+        "UPDATE engine.runs SET started_at = started_at - interval '1 day' * (6 - queue_id) * 2,"
+        " ended_at = ended_at - interval '1 day' * (6 - queue_id) * 2 WHERE queue_id IN (1, 3, 4)"
+    )
+    # Last, so that nothing is sent; and to the test's own door, should anything be.
+    await op.put("/notifications/phone", url=world.door_url.replace("http", "ntfy") + "/butler")
+    subjects = ("agents", "roles", "secrets", "notifications", "access", "cage")
+    return {
+        "inbox": "/ui",
+        "queues": "/ui/queues",
+        "search": "/ui/queues?q=order",
+        "new-queue": "/ui/queues/new",
+        "queue-running": f"/ui/queues/{running}",
+        "queue-ready": f"/ui/queues/{ready}",
+        "run": f"/ui/runs/{turn.lease.run}",
+        "diff": f"/ui/queues/{ready}/diff",
+        "projects": "/ui/projects",
+        "new-project": "/ui/new-project",
+        "project": "/ui/projects/shop",
+        "project-settings": "/ui/projects/shop/settings",
+        "document": "/ui/projects/shop/documents/plan",
+        "history": "/ui/projects/shop/documents/plan/history",
+        "editor": "/ui/projects/shop/edit?name=plan",
+        "overview": "/ui/overview",
+        "settings": "/ui/settings",
+        **{subject: f"/ui/settings/{subject}" for subject in subjects},
+        "login": "/ui/login",
+        "error": "/ui/queues/999",
+    }
