@@ -8,7 +8,7 @@ from domo_contracts.errors import LeaseLost, WrongState
 from domo_contracts.landings import Stage
 from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunKind
-from domo_contracts.values import Nothing, clipped, fair_share
+from domo_contracts.values import Nothing, clipped, fair_share, gist
 from domo_engine import prompts
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow
 from domo_engine.projects import project_view
@@ -48,12 +48,16 @@ async def list_requests(ctx: Ctx, _: Nothing) -> api.LandingRequests:
     return api.LandingRequests(items=[await _request(ctx.tx, queue) for queue in queues])
 
 
+def _briefs(queue: QueueRow) -> list[str]:
+    # A refused step's work is in the commit too, and its mending's brief rarely describes it.
+    reviewed = (StepState.DONE, StepState.REFUSED)
+    return [step.report.delivery.brief for step in queue.steps if step.report and step.state in reviewed]
+
+
 async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
     assert queue.head is not None
     assert queue.landing_status is not None
-    # A refused step's work is in the commit too, and its mending's brief rarely describes it.
-    reviewed = (StepState.DONE, StepState.REFUSED)
-    briefs = [step.report.delivery.brief for step in queue.steps if step.report and step.state in reviewed]
+    briefs = _briefs(queue)
     share = fair_share(briefs, _BRIEFS_CHARS)
     return api.LandingRequest(
         queue=queue.id,
@@ -134,7 +138,8 @@ def _hold_as_needed(tx: Tx, queue: QueueRow, status: api.LandingStatus, *, was_o
     if status.stage == Stage.CONFIRMING and status.patch != queue.confirmed_patch:
         checked = "The project has no check, so this is unchecked." if status.unchecked else "The check has passed."
         changed = " The rebase changed what you confirmed." if queue.confirmed_patch else ""
-        detail = f"{checked}{changed} Read the diff, and confirm to land it on {queue.project.base}."
+        said = "".join(f"\nIts last brief: {gist(brief, 400)}" for brief in _briefs(queue)[-1:])
+        detail = f"{checked}{changed} Confirm to land it on {queue.project.base}.{said}"
         store.hold(tx, queue, HoldKind.CONFIRM, detail)
     else:
         store.release(tx, queue, HoldKind.CONFIRM)

@@ -11,6 +11,7 @@ from domo_contracts.documents import Document, DocumentVersion
 from domo_contracts.errors import AlreadyDelivered, LimitReached, StaleDocument, Unauthorized
 from domo_contracts.queues import NewQueue, StepNoted
 from domo_contracts.values import ByName, Nothing, Page, Paging, WithToken, clipped, fair_share
+from domo_engine.deliveries.redacting import redacted
 from domo_engine.deliveries.reports import record_report
 from domo_engine.deliveries.review import document_reasons
 from domo_engine.documents import store as documents
@@ -93,7 +94,8 @@ async def assignment(ctx: Ctx, request: WithToken[Nothing]) -> api.Assignment:
 
 @routes.handle(api.DELIVER)
 async def deliver(ctx: Ctx, request: WithToken[api.Delivery]) -> api.Receipt:
-    worker, delivery = await _worker(ctx.tx, request.token), request.body
+    delivery = await redacted(ctx.service, request.token, request.body)
+    worker = await _worker(ctx.tx, request.token)
     queue, step = worker.queue, worker.step
     report = delivery.model_copy(update={"documents": {}})
     if step.report and step.report.delivery.model_dump() != report.model_dump():
@@ -113,23 +115,25 @@ async def deliver(ctx: Ctx, request: WithToken[api.Delivery]) -> api.Receipt:
 
 @routes.handle(api.ADD_NOTE)
 async def add_note(ctx: Ctx, request: WithToken[api.NewNote]) -> Nothing:
+    note = await redacted(ctx.service, request.token, request.body)
     worker = await _worker(ctx.tx, request.token)
     count = await ctx.tx.scalar(select(func.count()).where(NoteRow.step_id == worker.step.id)) or 0
     if count >= limits.NOTES_PER_STEP:
         raise LimitReached(f"A step takes at most {limits.NOTES_PER_STEP} notes. Put the rest into your report.")
-    ctx.tx.add(NoteRow(step_id=worker.step.id, text=request.body.text))
-    ctx.tx.emit(StepNoted(queue=worker.queue.id, step=worker.step.id, text=request.body.text))
+    ctx.tx.add(NoteRow(step_id=worker.step.id, text=note.text))
+    ctx.tx.emit(StepNoted(queue=worker.queue.id, step=worker.step.id, text=note.text))
     return Nothing()
 
 
 @routes.handle(api.PROPOSE)
 async def propose_queue(ctx: Ctx, request: WithToken[api.Proposal]) -> api.Proposed:
+    proposal = await redacted(ctx.service, request.token, request.body)
     worker = await _worker(ctx.tx, request.token)
     parent = worker.queue
     count = await ctx.tx.scalar(select(func.count()).where(QueueRow.parent == parent.id)) or 0
     if count >= limits.PROPOSALS_PER_QUEUE:
         raise LimitReached(f"A queue may propose {limits.PROPOSALS_PER_QUEUE} others. Put the rest into your report.")
-    new = NewQueue(project=parent.project.name, role=parent.role.name, agent=worker.name, **request.body.model_dump())
+    new = NewQueue(project=parent.project.name, role=parent.role.name, agent=worker.name, **proposal.model_dump())
     queue = await propose(ctx.tx, new, by=worker.name, parent=parent.id)
     return api.Proposed(id=queue.id, detail="Proposed. It starts only if the operator accepts it.")
 
@@ -151,6 +155,7 @@ async def get_document(ctx: Ctx, request: WithToken[ByName[Nothing]]) -> Documen
 
 @routes.handle(api.AGENT_WRITE_DOCUMENT)
 async def write_document(ctx: Ctx, request: WithToken[ByName[api.AgentEdit]]) -> DocumentVersion:
+    edit = await redacted(ctx.service, request.token, request.body.body)
     worker = await _worker(ctx.tx, request.token)
-    (row,) = await _write(ctx, request.token, worker, {request.body.name: request.body.body.text})
+    (row,) = await _write(ctx, request.token, worker, {request.body.name: edit.text})
     return documents.version_view(row)

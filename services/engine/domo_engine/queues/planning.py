@@ -100,7 +100,10 @@ async def _replace_steps(tx: Tx, queue: QueueRow, prompts: list[str]) -> None:
     if queue.phase == Phase.OPEN:
         await store.withdraw_run(tx, queue)
 
-    replaced = [step for step in queue.to_do if not step.taken]
+    # A refusal is the review's verdict, not a part of the plan. It stays, whether or not the edit repeats it.
+    refusals = [step for step in queue.to_do if step.origin == api.StepOrigin.REFUSAL]
+    prompts = [prompt for prompt in prompts if prompt not in {step.prompt for step in refusals}]
+    replaced = [step for step in queue.to_do if not step.taken and step not in refusals]
     kept = [step for step in queue.steps if step not in replaced]
     planned: list[StepRow] = []
     for prompt in prompts:

@@ -27,7 +27,7 @@ async def list_all(ctx: Ctx, filters: api.QueueQuery) -> Page[api.Queue]:
     await ctx.tx.snapshot()
     query = select(QueueRow)
     if filters.q:
-        query = query.where(found_by(filters.q))
+        query = query.where(await found_by(ctx.tx, filters.q))
     if filters.project:
         query = query.where(QueueRow.project_id == (await named_project(ctx.tx, filters.project)).id)
     if filters.state == api.QueueState.PAUSED:

@@ -102,7 +102,8 @@ async def _take_step(tx: Tx, queue: QueueRow, run: RunRow) -> StepTask:
     messages = (await tx.scalars(with_step.order_by(MessageRow.id))).all()
 
     # A command remembers nothing between runs; and a run that broke off may never have shown its prompt to the model.
-    remembers = queue.session is not None and queue.agent.harness != Harness.COMMAND
+    has_worked = queue.session is not None and any(past.charged for past in queue.steps)
+    remembers = has_worked and queue.agent.harness != Harness.COMMAND
     seen = queue.seen_documents if remembers and step.last_cause is None else {}
     minimum = current_documents(queue.project).where(DocumentRow.name.in_(queue.project.min_docs))
     unseen = [row for row in await tx.scalars(minimum.order_by(DocumentRow.name)) if seen.get(row.name) != row.version]

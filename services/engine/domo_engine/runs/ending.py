@@ -19,7 +19,7 @@ from domo_engine.models import Phase, QueueRow, RunRow, StepRow
 from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.runs.leases import revoke
-from domo_engine.runs.sequels import CHARGED, OUR_FAULTS, Halt, Retry, sequel
+from domo_engine.runs.sequels import CHARGED, CUT_SHORT, OUR_FAULTS, Halt, Retry, sequel
 from domo_engine.runs.sessions import forget_session
 from domo_runtime.database import Tx, seconds_from_now
 
@@ -76,6 +76,7 @@ async def finish_hand_over(
     step.last_cause = run.cause
     if queue.phase == Phase.CLOSED:
         return
+    store.release(tx, queue, HoldKind.FAILED)  # The reaper's, if this took long.
     step.charged = step.charged or run.cause in CHARGED or step.report is not None
     if run.cause == EndCause.SESSION_LOST:
         forget_session(tx, queue, run.detail or "The session could not be resumed.")
@@ -88,6 +89,8 @@ async def finish_hand_over(
             is_last=not queue.to_do,
         )
         await judge(tx, queue, step, step.report.delivery, evidence)
+        if step.state == StepState.REFUSED and run.cause in CUT_SHORT:
+            step.charged = False  # The agent had until the end of its run to mend that, so the mending is free.
     else:
         await _go_on_without_delivery(tx, queue, run, step)
     await settle(tx, queue)

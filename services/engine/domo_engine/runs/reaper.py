@@ -1,4 +1,4 @@
-"""The engine's timer: it takes back runs whose lease has passed, and settles the queues that wait for no event.
+"""The engine's timer: takes back runs whose lease has passed, and sees to the queues that no event will move.
 
 If it dies halfway, the next tick finds the rest.
 """
@@ -11,13 +11,26 @@ from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunOffered, RunState
 from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, HoldRow, Phase, QueueRow, RunRow
 from domo_engine.queues.settling import settle
-from domo_engine.queues.store import locked_queue
+from domo_engine.queues.store import hold, locked_queue
 from domo_engine.runs.ending import lose_run
 from domo_engine.runs.leases import revoke
 from domo_engine.service import Engine
+from domo_runtime.database import seconds_from_now
 from domo_runtime.loops import Loop
 
 _EXPIRED = select(RunRow.queue_id).where(LIVE_RUN, RunRow.lease_until < func.now())
+_STUCK_SECONDS = 300
+_STUCK = (
+    select(RunRow.queue_id)
+    .join(QueueRow)
+    .where(
+        LIVE_RUN,
+        UNCLOSED_QUEUE,
+        RunRow.state == RunState.HANDING_OVER,
+        RunRow.ended_at < seconds_from_now(-_STUCK_SECONDS),
+        ~QueueRow.holds.any(HoldRow.kind == HoldKind.FAILED),
+    )
+)
 _DUE = QueueRow.retry_at <= func.now()
 # `settle` reads the vault's state and the awaited queue without locking them, so it can just miss their change.
 _IDLE = select(QueueRow.id).where(
@@ -41,7 +54,7 @@ class Reaper:
 
     async def tick(self) -> None:
         async with self._engine.database.begin() as tx:
-            expired, idle = (await tx.scalars(_EXPIRED)).all(), (await tx.scalars(_IDLE)).all()
+            expired, stuck, idle = [(await tx.scalars(query)).all() for query in (_EXPIRED, _STUCK, _IDLE)]
         # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.
         now = time.monotonic()
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
@@ -50,6 +63,8 @@ class Reaper:
         if now - self._reachable_since >= self._lease:
             for queue_id in expired:
                 await self._take_back(queue_id)
+            for queue_id in stuck:
+                await self._report_stuck(queue_id)
         for queue_id in idle:
             await self._settle(queue_id)
 
@@ -63,6 +78,19 @@ class Reaper:
             else:
                 revoke(run)
                 tx.emit(RunOffered(queue=queue.id, run=run.id))
+
+    async def _report_stuck(self, queue_id: int) -> None:
+        """The hand-over goes on trying, and lifts the hold when it succeeds."""
+        async with self._engine.database.begin() as tx:
+            queue = await locked_queue(tx, queue_id)
+            if await tx.scalar(_STUCK.where(QueueRow.id == queue_id)):
+                detail = (
+                    f"The last run's commits have not reached the train in {_STUCK_SECONDS // 60} minutes. They are "
+                    f"safe on the sandbox '{queue.sandbox}'. See that it runs and that no disk is full; the log has "
+                    "the cause. The queue goes on by itself once they arrive."
+                )
+                hold(tx, queue, HoldKind.FAILED, detail)
+                await settle(tx, queue)
 
     async def _settle(self, queue_id: int) -> None:
         async with self._engine.database.begin() as tx:

@@ -9,6 +9,8 @@ from domo_contracts.values import clipped
 CHARGED = frozenset({EndCause.FINISHED, EndCause.FAILED, EndCause.STOPPED, EndCause.TIMED_OUT})
 """The agent had its turn. Every other cause is our fault, the vendor's or the configuration's, and costs no step."""
 OUR_FAULTS = frozenset({EndCause.LOST, EndCause.VAULT_LOCKED, EndCause.SESSION_LOST})
+CUT_SHORT = frozenset(EndCause) - CHARGED | {EndCause.STOPPED}
+"""The agent did not choose to end its run."""
 FAULTS_IN_A_ROW = 12
 _PROMPT_RETRIES = 3
 _HOLDS = {EndCause.SIGN_IN: HoldKind.SIGN_IN, EndCause.QUOTA: HoldKind.QUOTA}

@@ -19,7 +19,7 @@ _CURSOR = ProjectRow.name + "/" + DocumentRow.name
 async def search(ctx: Ctx, search: DocumentSearch) -> Page[DocumentHit]:
     query = select(ProjectRow.name, DocumentRow.name, DocumentRow.text).join_from(DocumentRow, ProjectRow)
     query = query.where(
-        DocumentRow.current, ProjectRow.removed_at.is_(None), words.matches(DocumentRow.words, search.q)
+        DocumentRow.current, ProjectRow.removed_at.is_(None), await words.matches(ctx.tx, DocumentRow.words, search.q)
     )
     if search.project:
         query = query.where(ProjectRow.id == (await named_project(ctx.tx, search.project)).id)

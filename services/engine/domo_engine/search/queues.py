@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, any_, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from domo_engine.models import QueueRow, QueueWordsRow
@@ -18,10 +18,11 @@ async def index_queue(tx: Tx, queue: QueueRow) -> None:
     await tx.execute(upsert.on_conflict_do_update(index_elements=["queue_id"], set_={"words": upsert.excluded.words}))
 
 
-def found_by(search: str) -> ColumnElement[bool]:
+async def found_by(tx: Tx, search: str) -> ColumnElement[bool]:
     """`#12` is that queue alone. `12` may be a word too."""
-    wanted = words.matches(QueueWordsRow.words, search)
+    wanted = await words.matches(tx, QueueWordsRow.words, search)
     if number := re.fullmatch(r"(#?)(\d{1,18})", search):
         named = QueueWordsRow.queue_id == int(number[2])
         wanted = named if number[1] else named | wanted
-    return QueueRow.id.in_(select(QueueWordsRow.queue_id).where(wanted))
+    # As an array, so that it is one look in the index, and not a test of each queue in turn.
+    return QueueRow.id == any_(func.array(select(QueueWordsRow.queue_id).where(wanted).scalar_subquery()))

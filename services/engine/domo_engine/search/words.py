@@ -11,10 +11,11 @@ from functools import reduce
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ARRAY, ColumnElement, SQLColumnExpression, Text, cast, false, func
+from sqlalchemy import ARRAY, ColumnElement, SQLColumnExpression, Text, cast, false, func, select
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from domo_contracts import limits
+from domo_runtime.database import Tx
 
 _WORD_CHARS = 64
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
@@ -36,8 +37,8 @@ class _Folding(dict[int, str]):
 def _words(text: str) -> Iterator[str]:
     """Where words are not spaced, each character begins one, of two characters."""
     for run in _RUN.finditer(unicodedata.normalize("NFC", text).translate(_Folding())):
-        if run[1]:
-            yield from (run[0][start : start + 2] for start in range(len(run[0])))
+        if unspaced := run[1]:
+            yield from (unspaced[start : start + 2] for start in range(len(unspaced)))
         else:
             yield run[0][:_WORD_CHARS]
 
@@ -52,8 +53,10 @@ def vector(texts: Iterable[str]) -> ColumnElement[Any]:
     return func.array_to_tsvector(cast(words, ARRAY(Text))).op("||")(stems)
 
 
-def matches(stored: SQLColumnExpression[Any], search: str) -> ColumnElement[bool]:
+async def matches(tx: Tx, stored: SQLColumnExpression[Any], search: str) -> ColumnElement[bool]:
     """Each word of the search begins a stored word, or shares its stem."""
+    # The planner does not count the cost of fetching long vectors, and would often read them all instead of the index.
+    await tx.execute(select(func.set_config("enable_seqscan", "off", True)))
     # A word holds only letters and digits, so nothing in it is an operator.
     wanted = [
         func.tsquery_or(cast(f"'{word}':*", TSQUERY), func.plainto_tsquery("english", word if word.isalpha() else ""))
