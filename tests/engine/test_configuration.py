@@ -4,7 +4,9 @@
 async def test_a_project_takes_its_defaults_and_changes_field_by_field(world):
     op = world.operator
     remote = await world.add_project("scratch")
-    project = await op.post("/projects", name="shop", repo=str(remote), check="make\r\nmake test\r\n", setup=" ")
+    project = await op.post(
+        "/projects", name="shop", repo=str(remote), check="make\r\nmake test\r\n", setup=" ", forge=None
+    )
     wanted = {"base": "main", "min_docs": ["plan", "roadmap", "progress"], "landing": "confirm", "setup": None}
     assert project == project | wanted | {"check": "make\nmake test"}
     assert await op.patch("/projects/shop", check=None) == project | {"check": None}

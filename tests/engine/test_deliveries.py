@@ -174,3 +174,33 @@ async def test_outside_text_stays_fenced_in_a_prompt(op, sandbox):
     prompt = (await sandbox.turn()).task.prompt
     assert prompt.startswith("You are working for Maggiordomo")
     assert f"\n````\n{step}\n````\n" in prompt
+
+
+async def test_an_agents_secrets_reach_no_record(world, op, sandbox):
+    await op.put("/secrets/key", value="sk-dummy-key")
+    await op.patch("/agents/claude", secrets={"KEY": "key"})
+    queue = await op.start("First.", "Second.")
+    turn = await sandbox.turn()
+    said = f"Used sk-dummy-key and {turn.task.token}."
+    await turn.door.post("/notes", text=said)
+    await turn.door.put("/documents/plan", text=said)
+    await turn.door.post("/proposals", title=said, steps=[said])
+    await turn.deliver(said, report=said, documents={"notes": said}, next_steps=[said])
+    paths = ("/queues", "/events", "/inbox", "/projects/shop/documents/plan", "/projects/shop/documents/notes")
+    record = str([await op.get(path) for path in paths])
+    assert "sk-dummy-key" not in record
+    assert turn.task.token not in record
+    assert (await op.queue(queue))["steps"][0]["brief"] == "Used [redacted] and [redacted]."
+
+    turn = await sandbox.turn()
+    await world.restart("vault")
+    await turn.door.post("/notes", text="The token works while the vault is locked.")
+
+
+async def test_a_refusal_cannot_be_edited_away(op, sandbox):
+    queue = await op.start("First.", "Second.", cap=1)
+    await (await sandbox.turn()).deliver(artifacts=["imaginary"])
+    refusal = (await op.queue(queue))["steps"][1]["prompt"]
+    for steps in ([refusal], []):
+        edited = await op.patch(f"/queues/{queue}", steps=steps)
+        assert [step["origin"] for step in edited["steps"]] == ["planned", "refusal"]

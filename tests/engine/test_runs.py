@@ -189,3 +189,29 @@ async def test_a_transcript_keeps_its_head_and_its_tail_and_a_repeated_chunk_onc
         await sandbox.bus.call(APPEND_TRANSCRIPT, Chunk(lease=turn.lease, entries=entries[start : start + 50]))
     kept = [entry["index"] for entry in await op.items(f"/runs/{turn.lease.run}/transcript")]
     assert kept == [*range(124), *range(275, 400)]
+
+
+async def test_a_refusal_that_our_crash_caused_costs_no_step(op, sandbox):
+    queue = await op.start("Work.", cap=1)
+    await (await sandbox.turn()).door.post("/deliver", brief="About to commit it.", artifacts=["a"])
+    await sandbox.join()
+    await sandbox.hand_over()
+    turn = await sandbox.turn()
+    assert turn.task.prompt.startswith("You are working for Maggiordomo")
+    await turn.deliver(files={"a": "1"})
+    found = await op.until(queue, reason="confirm")
+    assert (found["steps_used"], [step["state"] for step in found["steps"]]) == (1, ["refused", "done"])
+
+
+async def test_a_hand_over_that_does_not_end_is_in_the_inbox_until_it_does(world, op, sandbox):
+    queue = await op.start("First.", "Second.")
+    turn = await sandbox.turn()
+    await turn.door.post("/deliver", brief="Did it.")
+    await turn.end()
+    await world.sql("UPDATE engine.runs SET ended_at = now() - interval '6 minutes'")
+    await world.restart("engine", lease_seconds=1)
+    assert "have not reached the train" in (await op.until(queue, reason="failed"))["holds"][0]["detail"]
+    await world.restart("engine")
+    await sandbox.hand_over({"a": "1"})
+    assert await op.items("/inbox") == []
+    assert "Second." in (await sandbox.turn()).task.prompt

@@ -70,6 +70,8 @@ class NewProject(ProjectSettings):
     name: Name
     repo: Repo
     """A URL, or an absolute path on the train's machine."""
+    forge: None = Field(default=None, exclude=True)
+    """Only null: work lands by a push to the base branch."""
 
 
 class ProjectChange(ProjectSettings):

@@ -132,6 +132,16 @@ class RunSecrets(Model):
     variables: dict[str, str] = Field(repr=False)
 
 
+class Redaction(Model):
+    names: list[str]
+    """Of agents' secrets."""
+    texts: list[str] = Field(repr=False)
+
+
+class Redacted(Model):
+    texts: list[str]
+
+
 class VaultEvent(Event):
     source: ClassVar = VAULT
 
@@ -192,3 +202,5 @@ RESERVE_SECRETS = Call(VAULT, "secrets.reserve", Reservation, Nothing, {ENGINE},
 READ_CREDENTIAL = Call(VAULT, "secrets.credential", ByName[Nothing], SecretValue, {TRAIN}, _RELEASING)
 READ_RUN_SECRETS = Call(VAULT, "secrets.run", WithToken[Nothing], RunSecrets, {SANDBOX}, (Unauthorized, *_RELEASING))
 """The secrets of the live run that has this ticket."""
+REDACT = Call(VAULT, "secrets.redact", Redaction, Redacted, {ENGINE}, (VaultLocked,))
+"""Takes those secrets' values out of the texts, so that the engine need never hold one."""

@@ -1,5 +1,7 @@
 """Secrets: stored sealed, and released only to the train for a repository or to a sandbox for a live run."""
 
+from contextlib import suppress
+
 from sqlalchemy import delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -10,9 +12,12 @@ from domo_contracts.vault import (
     LIST_SECRETS,
     READ_CREDENTIAL,
     READ_RUN_SECRETS,
+    REDACT,
     REMOVE_SECRET,
     RESERVE_SECRETS,
     SAVE_SECRET,
+    Redacted,
+    Redaction,
     Reservation,
     RunSecrets,
     Secret,
@@ -24,6 +29,7 @@ from domo_contracts.vault import (
 from domo_runtime.database import Tx
 from domo_runtime.logs import conceal
 from domo_runtime.paging import page
+from domo_runtime.redaction import Redactor
 from domo_runtime.routes import Context, Routes
 from domo_vault.keys import Key
 from domo_vault.models import ReservationRow, SecretRow
@@ -81,6 +87,15 @@ async def read_run_secrets(context: Context[Vault], request: WithToken[Nothing])
             variable: await _release(context, name, SecretUse.AGENT) for variable, name in named.variables.items()
         }
     )
+
+
+@routes.handle(REDACT)
+async def redact(context: Context[Vault], request: Redaction) -> Redacted:
+    redactor = Redactor()
+    for name in request.names:
+        with suppress(NotFound):  # Removed since the run began.
+            redactor.add(await _release(context, name, SecretUse.AGENT))
+    return Redacted(texts=[redactor(text) for text in request.texts])
 
 
 async def reseal(tx: Tx, old: Key, new: Key) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import structlog
 
-from domo_contracts.errors import Forbidden, LeaseLost, RepositoryUnusable, VaultLocked, WrongState
+from domo_contracts.errors import Forbidden, LeaseLost, RepositoryUnusable, Unavailable, VaultLocked, WrongState
 from domo_contracts.landings import (
     LIST_LANDING_REQUESTS,
     REPORT_LANDING,
@@ -24,6 +24,7 @@ from domo_contracts.landings import (
 from domo_contracts.repositories import candidate_ref
 from domo_contracts.values import Nothing
 from domo_runtime.git import GitFailed
+from domo_runtime.logs import current_request_id
 from domo_train.landings import candidates, records
 from domo_train.landings.decisions import Move, Seen, is_confirmed, next_move
 from domo_train.landings.leadership import Leadership
@@ -65,6 +66,11 @@ class Trip:
             await self._obstruct(f"It is not known whether the push went through. {error}")
         except (GitFailed, OSError) as error:
             await self._obstruct(quoting("The train cannot work in its repository. Check its disk.", str(error)))
+        except (LeaseLost, Unavailable):
+            raise
+        except Exception:
+            log.exception("landing failed", queue=self.landing.queue)
+            await self._obstruct(f"The train failed, and will try again.\nIts log has request {current_request_id()}.")
         else:
             return False
         return True

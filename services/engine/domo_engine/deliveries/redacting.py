@@ -1,0 +1,49 @@
+"""Takes an agent's secrets out of what it sends. From the record they would reach pages, prompts and commits."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select
+
+from domo_contracts.calls import Request
+from domo_contracts.errors import InvalidInput, VaultLocked
+from domo_contracts.vault import REDACT, Redaction
+from domo_engine.models import AgentRow, QueueRow, RunRow
+from domo_engine.service import Engine
+from domo_runtime.redaction import Redactor
+from domo_runtime.tokens import digest
+
+_PROSE = frozenset({"brief", "report", "documents", "next_steps", "text", "title", "steps"})
+
+
+async def redacted(engine: Engine, token: str, body: Request) -> Request:
+    """Call it before the handler's first statement."""
+    of_run = select(AgentRow.secrets).join_from(RunRow, QueueRow).join(AgentRow)
+    async with engine.database.begin() as tx:
+        secrets = await tx.scalar(of_run.where(RunRow.token_digest == digest(token)))
+    if secrets is None:
+        return body  # The handler refuses the token.
+    fields = body.model_dump(exclude_unset=True)
+    prose = {name: value for name, value in fields.items() if name in _PROSE}
+    texts: list[str] = []
+    _each_text(prose, texts.append)
+    texts = list(map(Redactor([token]), texts))
+    if secrets:
+        # An agent's token works while the vault is locked. Its secrets cannot be recognised then.
+        with suppress(VaultLocked):
+            texts = (await engine.bus.call(REDACT, Redaction(names=list(secrets.values()), texts=texts))).texts
+    cleaned = iter(texts)
+    try:
+        return body.model_validate(fields | _each_text(prose, lambda _: next(cleaned)))
+    except ValidationError as error:  # The mark is longer than a short secret.
+        raise InvalidInput.describing(error.errors()) from None
+
+
+def _each_text(value: Any, change: Callable[[str], object]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
