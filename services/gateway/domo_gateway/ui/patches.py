@@ -1,8 +1,10 @@
 """A file's patch as numbered, highlighted lines."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from markupsafe import Markup, escape
@@ -29,6 +31,8 @@ _FOLD_LINES = 300
 _FOLD_CHARS = 30_000
 _HIGHLIGHT_LINE_CHARS = 500
 """Lexers are regular expressions, and some take very long over a very long line."""
+_HIGHLIGHT_SECONDS = 2
+"""Others do over many short ones. What a page has not highlighted in this much processor time stays plain."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,13 @@ def is_large(file: FileDiff) -> bool:
     return file.additions + file.deletions > _FOLD_LINES or len(file.patch) > _FOLD_CHARS
 
 
-def hunks(file: FileDiff) -> list[Hunk]:
+def hunks(files: list[FileDiff], seconds: float = _HIGHLIGHT_SECONDS) -> dict[str, list[Hunk]]:
+    """By path."""
+    deadline = time.thread_time() + seconds
+    return {file.path: _hunks(file, deadline) for file in files}
+
+
+def _hunks(file: FileDiff, deadline: float) -> list[Hunk]:
     kind = find_lexer_class_for_filename(PurePosixPath(file.path).name)
     lexer = kind(stripnl=False) if kind else None
     found = []
@@ -57,14 +67,14 @@ def hunks(file: FileDiff) -> list[Hunk]:
     for text in re.split(r"(?:^|\n)(?=@@ -)", file.patch):
         header, *rows = text.split("\n")
         if numbers := _HEADER.match(header):
-            found.append(Hunk(header, list(_lines(rows, int(numbers[1]), int(numbers[2]), lexer))))
+            found.append(Hunk(header, list(_lines(rows, int(numbers[1]), int(numbers[2]), lexer, deadline))))
     return found
 
 
-def _lines(rows: list[str], old: int, new: int, lexer: Lexer | None) -> Iterator[Line]:
+def _lines(rows: list[str], old: int, new: int, lexer: Lexer | None, deadline: float) -> Iterator[Line]:
     rows = [row for row in rows if row[:1] in _KINDS]
     # Each side is lexed whole, so that a string or a comment of several lines is known as one.
-    before, after = (_highlighted([row[1:] for row in rows if row[0] != other], lexer) for other in "+-")
+    before, after = (_highlighted([row[1:] for row in rows if row[0] != other], lexer, deadline) for other in "+-")
     for row in rows:
         if row[0] != "+":
             line, old = Line(_KINDS[row[0]], old, next(before)), old + 1
@@ -73,11 +83,12 @@ def _lines(rows: list[str], old: int, new: int, lexer: Lexer | None) -> Iterator
         yield line
 
 
-def _highlighted(texts: list[str], lexer: Lexer | None) -> Iterator[Markup]:
+def _highlighted(texts: list[str], lexer: Lexer | None, deadline: float) -> Iterator[Markup]:
     texts = [visible(text.removesuffix("\r")) for text in texts]
-    if lexer and max(map(len, texts), default=0) <= _HIGHLIGHT_LINE_CHARS:
+    if lexer and time.thread_time() < deadline and max(map(len, texts), default=0) <= _HIGHLIGHT_LINE_CHARS:
         source = "".join(f"{text}\n" for text in texts)
-        tokens = [(kind, value) for _, kind, value in lexer.get_tokens_unprocessed(source)]
+        in_time = takewhile(lambda _: time.thread_time() < deadline, lexer.get_tokens_unprocessed(source))
+        tokens = [(kind, value) for _, kind, value in in_time]
         # What the operator confirms must be the file's text, whatever a lexer makes of it.
         if "".join(value for _, value in tokens) == source:
             html = []

@@ -1,5 +1,6 @@
 """Turns a template into a response. Every value is escaped, and its control characters are spelled out."""
 
+import asyncio
 from datetime import timedelta
 from urllib.parse import urlencode
 
@@ -86,5 +87,7 @@ _templates.filters |= {
 }
 
 
-def render(template: str, /, *, status: int = 200, **values: object) -> HTMLResponse:
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status, _HEADERS)
+async def render(template: str, /, *, status: int = 200, **values: object) -> HTMLResponse:
+    # In a thread: a page of long reports takes seconds, and a Cancel must not wait for it.
+    html = await asyncio.to_thread(_templates.get_template(f"{template}.html").render, values)
+    return HTMLResponse(html, status, _HEADERS)

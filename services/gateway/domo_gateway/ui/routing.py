@@ -44,7 +44,7 @@ class OpenPageRoute(APIRoute):
                 wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
                 return RedirectResponse(f"/ui/login?{urlencode({'next': wanted})}", 303)
             except DomoError as error:
-                return render("error", status=error.status, problem=error.problem())
+                return await render("error", status=error.status, problem=error.problem())
 
         return admit_and_handle
 
@@ -65,8 +65,8 @@ class Shell:
     def __init__(self, request: Request, facts: dict[str, Any]) -> None:
         self._facts = {"request": request, "csrf": csrf_token(request.state.token), **facts}
 
-    def __call__(self, template: str, /, **values: Any) -> Response:
-        return render(template, **self._facts, **values)
+    async def __call__(self, template: str, /, **values: Any) -> Response:
+        return await render(template, **self._facts, **values)
 
 
 async def _shell(request: Request) -> Shell:

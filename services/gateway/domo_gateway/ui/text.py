@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -44,14 +45,26 @@ class _Renderer(RendererHTML):
         return super().renderToken(tokens, idx, options, env)
 
 
-_parser = _Markdown("commonmark", {"html": False}, renderer_cls=_Renderer).enable(["table", "strikethrough"])
+# A link's definition would be hidden, and repeated at each use: 40 kB of text can make 100 MB of page.
+_parser = _Markdown("commonmark", {"html": False}, renderer_cls=_Renderer)
+_parser.enable(["table", "strikethrough"]).disable("reference")
 
 
+def _most_cells(text: str) -> int:
+    """A table's short rows are filled up, so a wide head and many rows make far more cells than were written."""
+    blocks = (block.split("\n") for block in text.split("\n\n"))
+    return sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks)
+
+
+@lru_cache(maxsize=256)  # A live page shows the same texts again and again.
 def markdown(text: str) -> Markup:
+    if _most_cells(text) > max(len(text), 2000):
+        return Markup("<pre>{}</pre>").format(visible(text))
     # Afterwards, because an entity such as `&#x202e;` becomes its character on the way.
     return Markup(visible(_parser.render(text)))
 
 
 def with_code(text: str) -> Markup:
     """For our own messages, which may quote a log: plain text, but for `code`."""
-    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escape(visible(text))))
+    escaped = str(escape(visible(text)))  # As `Markup`, it would escape the tags that are put into it.
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escaped))

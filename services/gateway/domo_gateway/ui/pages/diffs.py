@@ -40,21 +40,20 @@ async def diff_page(show: Show, ask: Ask, number: PathId, query: Annotated[PageQ
     diff = await read_diff(ask, number, DiffQuery(after=query.after, limit=query.limit))
     if query.commit not in (None, diff.commit):
         raise _moved()
-
-    def highlight() -> list[list[patches.Hunk] | None]:
-        room, opened = _OPEN_LINES, []
-        for file in diff.items:
-            is_open = not (file.binary or patches.is_large(file)) and room > 0
-            room -= file.additions + file.deletions if is_open else 0
-            opened.append(patches.hunks(file) if is_open else None)
-        return opened
-
-    return show("diff", queue=queue, commit=diff.commit, diff=diff, hunks=await asyncio.to_thread(highlight))
+    room, opened = _OPEN_LINES, []
+    for file in diff.items:
+        if room > 0 and not (file.binary or patches.is_large(file)):
+            room -= file.additions + file.deletions
+            opened.append(file)
+    hunks = await asyncio.to_thread(patches.hunks, opened)
+    return await show("diff", queue=queue, commit=diff.commit, diff=diff, hunks=hunks)
 
 
 @router.get("/queues/{id}/diff/around")
 async def around_the_files(show: Show, ask: Ask, number: PathId, commit: Commit) -> Response:
-    return show("diff", queue=await ask(GET_QUEUE, ById[Nothing](id=number, body=Nothing())), commit=commit, diff=None)
+    return await show(
+        "diff", queue=await ask(GET_QUEUE, ById[Nothing](id=number, body=Nothing())), commit=commit, diff=None
+    )
 
 
 @router.get("/queues/{id}/diff/file")
@@ -64,4 +63,5 @@ async def folded_file(ask: Ask, number: PathId, query: Annotated[FileQuery, Quer
         raise _moved()
     if not diff.items:
         raise NotFound("That file is not in the diff.")
-    return render("patch", file=diff.items[0], hunks=await asyncio.to_thread(patches.hunks, diff.items[0]))
+    file = diff.items[0]
+    return await render("patch", file=file, hunks=(await asyncio.to_thread(patches.hunks, [file]))[file.path])

@@ -20,13 +20,13 @@ def _reading(project: str, name: str, version: int | None = None) -> ForDocument
 async def document_page(show: Show, ask: Ask, project: Name, name: Name, version: Version | None = None) -> Response:
     current = await ask(GET_DOCUMENT, _reading(project, name))
     document = current if version is None else await ask(GET_DOCUMENT, _reading(project, name, version))
-    return show("document", project=project, document=document, latest=current.version)
+    return await show("document", project=project, document=document, latest=current.version)
 
 
 @router.get("/projects/{project}/documents/{name}/history")
 async def history(show: Show, ask: Ask, project: Name, name: Name, paging: Paged) -> Response:
     versions = await ask(LIST_VERSIONS, ForDocument[Paging](project=project, name=name, body=paging))
-    return show("document_history", project=project, name=name, versions=versions)
+    return await show("document_history", project=project, name=name, versions=versions)
 
 
 @router.get("/projects/{project}/edit")
@@ -35,5 +35,5 @@ async def editor(show: Show, ask: Ask, project: Name, name: Name) -> Response:
     try:
         document = await ask(GET_DOCUMENT, _reading(project, name))
     except NotFound:
-        return show("document_editor", project=project, name=name, text="", version=0)
-    return show("document_editor", project=project, name=name, text=document.text, version=document.version)
+        return await show("document_editor", project=project, name=name, text="", version=0)
+    return await show("document_editor", project=project, name=name, text=document.text, version=document.version)

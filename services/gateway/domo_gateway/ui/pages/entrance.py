@@ -33,7 +33,7 @@ ROUTERS = (_pages, _forms)
 @_pages.get("/setup")
 async def setup_page(ask: Ask) -> Response:
     is_new = (await ask(VAULT_STATUS, Nothing())).state == VaultState.NEW
-    return render("setup") if is_new else RedirectResponse("/ui", 303)
+    return await render("setup") if is_new else RedirectResponse("/ui", 303)
 
 
 @_pages.get("/login")
@@ -41,7 +41,9 @@ async def login_page(ask: Ask, wanted: Annotated[str, Query(alias="next")] = "/u
     vault = (await ask(VAULT_STATUS, Nothing())).state
     if vault == VaultState.NEW:
         return RedirectResponse("/ui/setup", 303)
-    return render("login", vault=vault, next=wanted if re.fullmatch(r"/ui([/?][\w/?&=%+.~-]*)?", wanted) else "/ui")
+    return await render(
+        "login", vault=vault, next=wanted if re.fullmatch(r"/ui([/?][\w/?&=%+.~-]*)?", wanted) else "/ui"
+    )
 
 
 @_forms.post("/setup")

@@ -20,13 +20,13 @@ async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> 
     waiting = await ask(LIST_INBOX, query)
     agents = await every(ask, LIST_AGENTS)
     if waiting.items:
-        return show("inbox", waiting=waiting, agents=agents)
+        return await show("inbox", waiting=waiting, agents=agents)
     under_way = [
         queue
         for state in (QueueState.LANDING, QueueState.OPEN)
         for queue in (await ask(LIST_QUEUES, QueueQuery(state=state, limit=10))).items
     ]
-    return show(
+    return await show(
         "inbox_empty",
         agents=agents,
         projects=(await ask(LIST_PROJECTS, Paging(limit=1))).items,

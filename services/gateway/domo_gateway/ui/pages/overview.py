@@ -24,7 +24,7 @@ async def overview(show: Show, ask: Ask, measure: Measure = Measure.RUNS) -> Res
     queues = await asyncio.gather(*(ask(GET_QUEUE, ById[Nothing](id=run.queue, body=Nothing())) for run in running))
     report = await ask(READ_USAGE, UsageQuery())
     projects = sorted({row.project for row in report.items})
-    return show(
+    return await show(
         "overview",
         running=list(zip(running, queues, strict=True)),
         settings=await ask(GET_SETTINGS, Nothing()),

@@ -16,13 +16,13 @@ router = pages()
 
 @router.get("/projects")
 async def project_list(show: Show, ask: Ask) -> Response:
-    return show("projects", projects=await every(ask, LIST_PROJECTS))
+    return await show("projects", projects=await every(ask, LIST_PROJECTS))
 
 
 # Not `/projects/new`, which could be a project's name.
 @router.get("/new-project")
 async def new_project(show: Show, ask: Ask) -> Response:
-    return show(
+    return await show(
         "project_new",
         project=ProjectSettings(),
         taken=[project.name for project in await every(ask, LIST_PROJECTS)],
@@ -35,7 +35,7 @@ async def project_page(show: Show, ask: Ask, name: Name) -> Response:
     project = await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
     documents = await all_pages(lambda paging: ask(LIST_DOCUMENTS, ByName[Paging](name=name, body=paging)), Paging())
     written = {document.name for document in documents}
-    return show(
+    return await show(
         "project",
         project=project,
         documents=documents,
@@ -48,4 +48,4 @@ async def project_page(show: Show, ask: Ask, name: Name) -> Response:
 @router.get("/projects/{name}/settings")
 async def project_settings(show: Show, ask: Ask, name: Name) -> Response:
     project = await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
-    return show("project_settings", project=project, secrets=await every(ask, LIST_SECRETS))
+    return await show("project_settings", project=project, secrets=await every(ask, LIST_SECRETS))

@@ -31,7 +31,7 @@ async def queue_list(show: Show, ask: Ask, request: Request) -> Response:
     documents = []
     if query.q and not query.after and not query.state:
         documents = (await ask(SEARCH_DOCUMENTS, DocumentSearch(q=query.q, project=query.project, limit=10))).items
-    return show(
+    return await show(
         "queues",
         query=query,
         queues=await ask(LIST_QUEUES, query),
@@ -43,7 +43,7 @@ async def queue_list(show: Show, ask: Ask, request: Request) -> Response:
 
 @router.get("/queues/new")
 async def new_queue(show: Show, ask: Ask, project: str = "") -> Response:
-    return show(
+    return await show(
         "queue_new",
         chosen=project,
         projects=await every(ask, LIST_PROJECTS),
@@ -56,7 +56,7 @@ async def new_queue(show: Show, ask: Ask, project: str = "") -> Response:
 async def queue_page(show: Show, ask: Ask, number: PathId) -> Response:
     queue = await ask(GET_QUEUE, ById[Nothing](id=number, body=Nothing()))
     runs = await all_pages(partial(ask, LIST_RUNS), RunQuery(queue=number))
-    return show(
+    return await show(
         "queue",
         queue=queue,
         waiting=(await ask(LIST_INBOX, InboxQuery(queue=number))).items,

@@ -16,34 +16,34 @@ router = pages()
 
 @router.get("/settings")
 async def work(show: Show, ask: Ask) -> Response:
-    return show("settings/work", settings=await ask(GET_SETTINGS, Nothing()))
+    return await show("settings/work", settings=await ask(GET_SETTINGS, Nothing()))
 
 
 @router.get("/settings/agents")
 async def agents(show: Show, ask: Ask, harness: Harness = Harness.CLAUDE) -> Response:
-    return show("settings/agents", agents=await every(ask, LIST_AGENTS), harness=harness)
+    return await show("settings/agents", agents=await every(ask, LIST_AGENTS), harness=harness)
 
 
 @router.get("/settings/roles")
 async def roles(show: Show, ask: Ask) -> Response:
-    return show("settings/roles", roles=await every(ask, LIST_ROLES), blank=RoleSettings(), tools=list(Tool))
+    return await show("settings/roles", roles=await every(ask, LIST_ROLES), blank=RoleSettings(), tools=list(Tool))
 
 
 @router.get("/settings/secrets")
 async def secrets(show: Show, ask: Ask) -> Response:
-    return show("settings/secrets", secrets=await every(ask, LIST_SECRETS))
+    return await show("settings/secrets", secrets=await every(ask, LIST_SECRETS))
 
 
 @router.get("/settings/notifications")
 async def notifications(show: Show, ask: Ask) -> Response:
-    return show("settings/notifications", channels=await every(ask, LIST_CHANNELS))
+    return await show("settings/notifications", channels=await every(ask, LIST_CHANNELS))
 
 
 @router.get("/settings/access")
 async def access(show: Show, ask: Ask, request: Request) -> Response:
-    return show("settings/access", tokens=await every(ask, LIST_TOKENS), own=request.state.operator.id)
+    return await show("settings/access", tokens=await every(ask, LIST_TOKENS), own=request.state.operator.id)
 
 
 @router.get("/settings/cage")
 async def cage(show: Show, ask: Ask) -> Response:
-    return show("settings/cage", sandboxes=await every(ask, LIST_SANDBOXES))
+    return await show("settings/cage", sandboxes=await every(ask, LIST_SANDBOXES))

@@ -25,7 +25,7 @@ async def latest_entries(ask: Asker, run: int) -> list[TranscriptEntry]:
 @router.get("/runs/{id}/latest")
 async def latest(ask: Ask, number: PathId, after: int = -1) -> Response:
     entries = [entry for entry in await latest_entries(ask, number) if entry.index > after]
-    return render("entries", run=number, entries=entries, after=after)
+    return await render("entries", run=number, entries=entries, after=after)
 
 
 @router.get("/runs/{id}")
@@ -33,4 +33,4 @@ async def run_page(show: Show, ask: Ask, number: PathId, query: Annotated[Transc
     run = await ask(GET_RUN, ById[Nothing](id=number, body=Nothing()))
     page = await ask(READ_TRANSCRIPT, ById[TranscriptQuery](id=number, body=query))
     entries = sorted(page.items, key=lambda entry: entry.index)
-    return show("run", run=run, query=query, entries=entries, next=page.next)
+    return await show("run", run=run, query=query, entries=entries, next=page.next)
