@@ -32,6 +32,15 @@ async def test_an_edit_of_a_stale_version_is_refused_and_its_text_is_kept(world,
     await press(tab, "Search")
     await expect(tab.get_by_role("link", name="shop / plan")).to_be_visible()
 
+    # Back must not bring an old edit into an editor that holds the newest version.
+    await tab.goto("/ui/projects/shop/edit?name=plan")
+    await text.fill("Abandoned.")
+    await tab.goto("/ui")
+    await op.put(plan, text="Newest.")
+    await tab.go_back()
+    await tab.wait_for_function("() => performance.getEntriesByType('navigation')[0].loadEventEnd")
+    await expect(text).to_have_value("Newest.")
+
 
 async def test_a_queue_is_drafted_edited_paused_and_written_to(world, tab):
     op = world.operator
@@ -85,7 +94,14 @@ async def test_settings(world, tab):
     await expect(tab.get_by_text("The stop switch is on")).to_be_hidden()
 
     await follow(tab, "Roles")
-    await tab.locator("#add").get_by_label("edit").uncheck()
+    role = tab.locator("#add")
+    await role.get_by_label("Name").fill("a/b")
+    await expect(role.locator(":invalid")).to_have_attribute("name", "name")
+    await role.get_by_label("Name").fill("rust")
+    await role.get_by_label("Readable folders").fill("opt")
+    await press(role, "Add role")
+    await expect(role.locator(".outcome")).to_have_text("Readable folders: must be an absolute path.")
+    await role.get_by_label("edit").uncheck()
     await save("add", "Add role", name="rust", read_paths="/opt/rust\n\n", ports="3000, 8080")
     tools = ["shell", "read", "skills"]
     role = {"name": "rust", "lane": "external", "tools": tools, "read_paths": ["/opt/rust"], "ports": [3000, 8080]}
@@ -95,6 +111,10 @@ async def test_settings(world, tab):
     await save("save", "Store", name="npm", value="dummy-token")
     await op.post("/agents", name="codex", harness="codex", model="small", secrets={"NPM_TOKEN": "npm"})
     await follow(tab, "Agents")
+    server = tab.locator("#add").get_by_label("Model server")
+    await server.evaluate("(field) => (field.value = 'no address')")
+    await press(tab, "Add agent")
+    await expect(server).to_be_focused()  # Although it was folded away.
     await save("change-codex", **{"secrets.OPENAI_API_KEY": "dummy-key"})
     agent = await op.get("/agents/codex")
     assert (agent["model"], agent["secrets"]) == ("small", {"NPM_TOKEN": "npm", "OPENAI_API_KEY": "agent-codex-key"})

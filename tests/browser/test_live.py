@@ -44,6 +44,42 @@ async def test_an_update_takes_neither_the_focus_nor_the_scroll_position_nor_typ
     await expect(answer).to_have_value("Only cards.")
     await press(tab, "Answer")
     await expect(tab.get_by_text(f"Queue {asking} is closed")).to_be_visible()
+    await answer.clear()
+    await answer.blur()
+    await expect(tab.get_by_role("article")).to_have_count(7)
+
+
+async def test_a_form_that_is_typed_into_stays_single_and_asks_before_it_repeats_a_step(op, sandbox, tab):
+    queue = await op.propose("A long step. " * 100)
+    await tab.goto(f"/ui/queues/{queue}")
+    await tab.get_by_label("Step cap").fill("7")
+    await op.patch(f"/queues/{queue}", steps=["First.", "Second."])
+    await expect(tab.locator(".attention")).to_contain_text("Second.")
+    await expect(tab.get_by_label("Step cap")).to_have_value("7")
+    await press(tab, "Accept")
+
+    await tab.get_by_text("Edit this queue").click()
+    await tab.locator("[name=steps]").last.fill("Second, with care.")
+    await sandbox.turn()
+    await expect(tab.locator("#summary .badge")).to_have_text("Running")
+    async with tab.expect_event("dialog") as asked:
+        await press(tab, "Save")
+    assert "would run again" in (await asked.value).message
+
+
+async def test_a_button_that_takes_the_place_of_another_cannot_be_pressed_at_once(op, tab):
+    first, _ = [await op.propose("Work.", title=title) for title in ("One", "Two")]
+    await expect(tab.get_by_role("article")).to_have_count(2)
+    # What a finger would hit in the very moment of the update.
+    await tab.get_by_role("button", name="Accept").first.evaluate("""(button) => {
+        const { x, y } = button.getBoundingClientRect();
+        window.under = () => document.elementFromPoint(x + 20, y + 20).nodeName;
+        document.addEventListener("refreshed", () => button.isConnected || (window.hit ??= under()));
+    }""")
+    await op.post(f"/queues/{first}/reject")
+    await expect(tab.get_by_role("article")).to_have_count(1)
+    assert await tab.evaluate("hit") != "BUTTON"
+    await tab.wait_for_function("() => under() === 'BUTTON'")
 
 
 async def test_each_kind_of_item_is_settled_in_place(op, sandbox, tab):
@@ -52,8 +88,9 @@ async def test_each_kind_of_item_is_settled_in_place(op, sandbox, tab):
     capped = await op.start("One.", "Two.", title="Capped", cap=1)
     await (await sandbox.turn()).deliver()
     failed = await op.start("Work.", title="Failing")
-    await (await sandbox.turn()).finish(EndCause.FAILED)
+    await (await sandbox.turn()).finish(EndCause.SETUP_FAILED, detail="`make <all>` failed.")
     unwanted = await op.propose("Work.", title="Unwanted")
+    await expect(tab.get_by_role("article", name="Failing").locator("code")).to_have_text("make <all>")
 
     await tab.get_by_label("Your answer").fill("Cards.")
     for button in ("Answer", "Raise", "Resume", "Reject"):
@@ -120,11 +157,11 @@ async def test_a_tab_that_was_offline_says_so_and_catches_up_from_its_cursor(op,
 async def test_changing_the_passphrase_logs_another_browser_out_and_closes_its_stream(world, tab, tabs):
     other = await tabs(world.url)
     cookies = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in await other.context.cookies())
+    await tab.goto("/ui/settings/access")
+    await tab.get_by_label("Current passphrase").fill(PASSPHRASE)
+    for label in ("New passphrase", "Repeat it"):
+        await tab.get_by_label(label).fill("another one entirely")
     async with world.operator.http.stream("GET", f"{world.url}/ui/live", headers={"Cookie": cookies}) as stream:
-        await tab.goto("/ui/settings/access")
-        await tab.get_by_label("Current passphrase").fill(PASSPHRASE)
-        for label in ("New passphrase", "Repeat it"):
-            await tab.get_by_label(label).fill("another one entirely")
         await press(tab, "Change it")
         # Sooner than the heartbeat could.
         events = (await asyncio.wait_for(stream.aread(), 8)).decode().strip().split("\n\n")

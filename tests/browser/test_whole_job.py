@@ -21,9 +21,13 @@ async def new_world(wiring, tmp_path):
 
 async def first_run(world, tabs, size):
     tab = await tabs(world.url, size, log_in=False)
-    await tab.goto(f"/ui/setup#{world.services['vault'].setup_code}")
+    await tab.goto("/ui/setup#from-an-earlier-start")
     await tab.get_by_label("New passphrase").fill(PASSPHRASE)
     await tab.get_by_label("Repeat it").fill(PASSPHRASE)
+    await press(tab, "Begin")
+    await expect(tab.get_by_text("use the latest")).to_be_visible()
+    await tab.goto(f"/ui/setup#{world.services['vault'].setup_code}")
+    await expect(tab.get_by_text("use the latest")).to_be_hidden()
     await press(tab, "Begin")
     await expect(tab.get_by_role("heading", name="Welcome")).to_be_visible()
     return tab
@@ -83,6 +87,7 @@ async def test_the_whole_job(new_world, tabs, size):
         await press(tab, "Comment on added line 1")
         await tab.keyboard.type("Make it round.")
         await tab.reload()  # As a phone does to a tab in the background.
+        await expect(tab.get_by_role("button", name="Land")).to_be_hidden()
         await press(tab, "Send 1 comment")
 
         await expect(tab.locator("#timeline")).to_contain_text("It is round now.")

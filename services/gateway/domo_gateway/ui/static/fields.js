@@ -21,7 +21,8 @@ const READERS = {
   pairs: (text) => Object.fromEntries(lines(text).map(pair)),
 };
 
-function isChanged(field) {
+export function isChanged(field) {
+  if (!field.name) return false;
   if (field.type === "checkbox") return field.checked !== field.defaultChecked;
   if (field.options) return [...field.options].some((option) => option.selected !== option.defaultSelected);
   return field.value !== field.defaultValue;

@@ -3,17 +3,19 @@
 //   form   data-api="POST /queues"   under /api/v1, unless it begins with /ui; {name} is that field's value
 //          data-fixed                JSON to send besides the fields
 //          data-confirm              a question to ask first
+//          data-basis, data-if-stale a question to ask if the basis has changed since the typing began
 //          data-then, data-done      where to go, or what to say, afterwards; {name} is the reply's member
 //   field  data-secret="name"        its value goes into the vault under that name, and the name into the request
 //          data-same="field"         must repeat that field          data-taken="a b"   must be none of these
 //          data-from-link            comes from the address's #      button data-repeat="selector"   adds a field
 
-import { collect, isSecret, put } from "./fields.js";
+import { collect, isChanged, isSecret, put } from "./fields.js";
 import { leave, page, refresh } from "./page.js";
 
-const NO_ANSWER = "The server did not answer. Your text is still here, and trying again is safe.";
+const NO_ANSWER = "The server did not answer. Nothing is lost, and trying again is safe.";
 
 const unanswered = new Map();
+const values = (form) => String(new URLSearchParams(new FormData(form)));
 const filled = (pattern, value) => pattern.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(value(name)));
 
 async function send(method, path, body) {
@@ -41,6 +43,14 @@ function say(form, text, tone = "") {
   Object.assign(form.querySelector(".outcome"), { textContent: text, className: `outcome ${tone}` });
 }
 
+// The API names a field as in JSON, such as "ports.0: …". The reader knows it by its label.
+function withLabels(form, detail) {
+  return detail.replace(/(?<=^|; )(\w+)[\w.]*(?=: )/g, (path, name) => {
+    const field = [...form.elements].find((field) => field.name === path || field.name === name);
+    return field?.closest(".field")?.querySelector("span").textContent ?? path;
+  });
+}
+
 function showNewerVersion(form, { version, text }) {
   form.elements.version.value = version;
   form.querySelector("#newer pre").textContent = text;
@@ -51,13 +61,15 @@ async function submit(form) {
   const [method, path] = form.dataset.api.split(" ");
   const field = (name) => form.elements.namedItem(name).value.trim();
   const body = collect(form, method === "PATCH");
+  const sent = values(form);
   for (const secret of [...form.elements].filter((element) => isSecret(element) && element.value.trim())) {
     const name = filled(secret.dataset.secret, field);
     await send("PUT", `/secrets/${name}`, { value: secret.value });
     put(body, secret.name, name);
   }
   const answer = await send(method, filled(path, field), body);
-  delete form.dataset.typed;
+  // What was typed while the request was under way has not been sent, and stays.
+  if (values(form) === sent) delete form.dataset.typed;
   form.dispatchEvent(new Event("sent"));
   if (form.dataset.then) return leave(form.dataset.then.replace(/\{(\w+)\}/g, (_, name) => answer[name]));
   await refresh().catch(() => {}); // The stream shows a lost connection.
@@ -77,21 +89,44 @@ async function onSubmit(event) {
     await submit(form);
   } catch (problem) {
     if (problem.code === "stale_document" && form.querySelector("#newer")) showNewerVersion(form, problem);
-    say(form, problem.detail ?? String(problem), "danger");
+    say(form, withLabels(form, problem.detail ?? String(problem)), "danger");
     form.querySelector(".outcome").scrollIntoView({ block: "nearest" });
   } finally {
     if (!page.leaving) form.removeAttribute("aria-busy");
   }
 }
 
+function objection({ form, value, required, dataset: { same, taken } }) {
+  if (required && value && !value.trim()) return "This is blank.";
+  if (same && value !== form.elements[same].value) return "The two differ.";
+  return taken?.split(" ").includes(value.trim()) ? "That name is taken." : "";
+}
+
 function onInput({ target: { form } }) {
   if (!form) return;
   form.dataset.typed = "";
-  for (const field of form.elements) {
-    const { same, taken } = field.dataset;
-    if (same) field.setCustomValidity(field.value === form.elements[same].value ? "" : "The two differ.");
-    if (taken) field.setCustomValidity(taken.split(" ").includes(field.value.trim()) ? "That name is taken." : "");
-  }
+  for (const field of form.elements) field.setCustomValidity(objection(field));
+}
+
+// A form that is left as it was found holds nothing to protect, and is live again.
+function onLeave({ target: { form }, relatedTarget }) {
+  if (!form?.matches("[data-typed]") || form.contains(relatedTarget) || [...form.elements].some(isChanged)) return;
+  delete form.dataset.typed;
+  if (form.closest("[data-gone]")) refresh().catch(() => {});
+}
+
+// A browser cannot point at a field that is folded away, and would refuse the form without a word.
+function onInvalid({ target }) {
+  target.closest("details")?.setAttribute("open", "");
+}
+
+// A second link in the same tab changes only the #, and loads nothing.
+function readLink() {
+  const field = document.querySelector("[data-from-link]");
+  if (!field || !location.hash) return;
+  field.value = location.hash.slice(1);
+  field.closest(".field").hidden = true;
+  say(field.form, "");
 }
 
 function onClick({ target }) {
@@ -111,6 +146,8 @@ function onKey(event) {
 export function enableForms() {
   document.addEventListener("submit", onSubmit);
   document.addEventListener("input", onInput);
+  document.addEventListener("focusout", onLeave);
+  document.addEventListener("invalid", onInvalid, true);
   document.addEventListener("click", onClick);
   document.addEventListener("keydown", onKey);
   // The browser's Back button can bring a page back just as it was left.
@@ -122,9 +159,6 @@ export function enableForms() {
     const texts = [...document.querySelectorAll("form[data-typed] textarea")];
     if (!page.leaving && texts.some((text) => text.value !== text.defaultValue)) event.preventDefault();
   });
-  const fromLink = document.querySelector("[data-from-link]");
-  if (fromLink && location.hash) {
-    fromLink.defaultValue = location.hash.slice(1);
-    fromLink.closest(".field").hidden = true;
-  }
+  addEventListener("hashchange", readLink);
+  readLink();
 }

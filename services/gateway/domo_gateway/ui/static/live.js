@@ -14,8 +14,8 @@ function connect() {
   if (document.hidden) return;
   const { seq, queue } = document.body.dataset;
   stream = new EventSource(`/ui/live?${new URLSearchParams({ after: seq, ...(queue && { queue }) })}`);
-  stream.addEventListener("alive", () => heard().then(() => showLost(false)));
-  stream.addEventListener("changed", () => heard(refresh).then(() => showLost(false), lose));
+  stream.addEventListener("alive", () => heard().then(caughtUp));
+  stream.addEventListener("changed", () => heard(refresh).then(caughtUp, lose));
   stream.addEventListener("transcript", () => heard(extendTranscript).catch(lose));
   stream.addEventListener("logout", () => (disconnect(), logIn()));
   stream.addEventListener("error", lose);
@@ -32,6 +32,11 @@ async function heard(act) {
   clearTimeout(timer);
   timer = setTimeout(lose, SILENCE);
   await act?.();
+}
+
+// The stream may have failed while the page was being read.
+function caughtUp() {
+  if (stream.readyState === EventSource.OPEN) showLost(false);
 }
 
 function lose(cause) {

@@ -2,6 +2,9 @@
 //
 // Elements with an id are matched by it, and others by their order. Left alone: an element with `data-keep`, a form that
 // has been typed into, and whether a <details> is open. No element that stays is ever moved, which would cost its focus.
+// What stays only for the sake of its typed text is marked `data-gone`.
+
+const NUMB_MILLISECONDS = 500;
 
 const isTyped = (node) => node.matches?.("form[data-typed]");
 const holdsTyping = (node) => isTyped(node) || node.querySelector?.("form[data-typed]");
@@ -24,7 +27,8 @@ function morphChildren(old, fresh) {
   const drop = () => {
     const node = next;
     next = next.nextSibling;
-    if (!holdsTyping(node)) node.remove();
+    if (holdsTyping(node)) node.dataset.gone = "";
+    else node.remove();
   };
   for (const child of [...fresh.childNodes]) {
     while (next && idOf(next) && !wanted.has(idOf(next))) drop();
@@ -45,7 +49,9 @@ function morphChildren(old, fresh) {
 function morphNode(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-  } else if (!old.hasAttribute("data-keep") && !isTyped(old)) {
+  } else if (isTyped(old)) {
+    if (old.dataset.basis !== fresh.dataset.basis) old.dataset.confirm = old.dataset.ifStale;
+  } else if (!old.hasAttribute("data-keep")) {
     morphAttributes(old, fresh);
     morphChildren(old, fresh);
   }
@@ -62,9 +68,27 @@ function landmarks() {
   return [...focused, ...others].filter(inView).map((element) => [element, element.getBoundingClientRect().top]);
 }
 
+function buttonsInView() {
+  const buttons = [...document.querySelectorAll("form[data-api] button:not(details:not([open]) *)")];
+  const placed = buttons.map((button) => [button, button.getBoundingClientRect()]);
+  return placed.filter(([, { top, bottom }]) => bottom > 0 && top < innerHeight);
+}
+
+// A finger that was on its way to one button, or taps twice, must not press the one that has taken its place.
+function numbUsurpers(before) {
+  const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  for (const [button, place] of buttonsInView()) {
+    if (before.some(([other, was]) => other !== button && overlap(place, was))) {
+      button.animate({ pointerEvents: ["none", "none"], opacity: [0.4, 1] }, NUMB_MILLISECONDS);
+    }
+  }
+}
+
 export function morph(body, fresh) {
   const before = landmarks();
+  const buttons = buttonsInView();
   morphChildren(body, fresh);
   const [element, top] = before.find(([element]) => element.isConnected) ?? [];
   if (element) scrollBy(0, element.getBoundingClientRect().top - top);
+  numbUsurpers(buttons);
 }
