@@ -109,6 +109,8 @@ async def test_the_sample_lands_without_a_key(new_world, tabs):
     for button in ("Try the sample", "Accept", "Land"):
         await press(tab, button)
     await expect(tab.get_by_text("Nothing waits for you")).to_be_visible()
+    await expect(tab.locator("#first-things")).to_contain_text("Add an agent")
+    await expect(tab.locator("#first-things .badge")).to_have_count(0)
     await follow(tab, "Queues")
     await expect(tab.locator(".rows .badge")).to_have_text("Landed")
 

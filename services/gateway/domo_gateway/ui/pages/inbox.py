@@ -8,8 +8,8 @@ from domo_contracts.agents import LIST_AGENTS
 from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.queues import LIST_QUEUES, QueueQuery, QueueState
-from domo_contracts.values import Paging
 from domo_gateway.ui.routing import Show, every, pages
+from domo_runtime import sample
 from domo_runtime.web.routing import Ask
 
 router = pages()
@@ -28,8 +28,8 @@ async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> 
     ]
     return await show(
         "inbox_empty",
-        agents=agents,
-        projects=(await ask(LIST_PROJECTS, Paging(limit=1))).items,
+        has_agent=any(agent.name != sample.AGENT for agent in agents),
+        has_project=any(project.name != sample.PROJECT for project in await every(ask, LIST_PROJECTS)),
         has_queues=bool(under_way or (await ask(LIST_QUEUES, QueueQuery(limit=1))).items),
         under_way=under_way,
     )
