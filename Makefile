@@ -1,9 +1,10 @@
 # Every target installs what it lacks first. `make run ARGS='--port 8000'` and `make test ARGS=tests/cli` pass ARGS on.
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
 	--python-version 3.11 pyproject.toml
 
-.PHONY: setup run demo test check lock
+.PHONY: setup run demo test-setup test test-full check lock
 .NOTPARALLEL:
 
 setup:
@@ -16,10 +17,15 @@ run: setup
 demo: setup
 	@exec $(BIN)/domo demo
 
-test:
+test-setup:
 	@scripts/system-packages git postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl
 	@scripts/python-packages dev
-	$(BIN)/pytest -n 2 $(ARGS)
+
+test: test-setup
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-full: test-setup
+	$(PYTEST) -m slow $(ARGS)
 
 check:
 	@scripts/python-packages dev

@@ -108,6 +108,7 @@ async def furnish(world, sandbox):
         "UPDATE engine.runs SET started_at = started_at - interval '1 day' * (6 - queue_id) * 2,"
         " ended_at = ended_at - interval '1 day' * (6 - queue_id) * 2 WHERE queue_id IN (1, 3, 4)"
     )
+    await world.sql("UPDATE engine.inbox SET opened_at = opened_at - interval '11 minutes' * (7 - queue_id)")
     # Last, so that nothing is sent; and to the test's own door, should anything be.
     await op.put("/notifications/phone", url=world.door_url.replace("http", "ntfy") + "/butler")
     subjects = ("agents", "roles", "secrets", "notifications", "access", "cage")

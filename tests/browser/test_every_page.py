@@ -31,6 +31,7 @@ async def unreached_by_tab(tab):
 
 
 @pytest.mark.parametrize(("size", "scheme"), [(PHONE, "light"), (DESKTOP, "dark")], ids=["phone", "desktop"])
+@pytest.mark.slow
 async def test_every_page_fits_and_is_accessible(world, sandbox, tabs, size, scheme):
     """With SCREENSHOTS set to a folder, it also saves a picture of each."""
     tab = await tabs(world.url, size, color_scheme=scheme, device_scale_factor=2 if "SCREENSHOTS" in os.environ else 1)

@@ -104,6 +104,7 @@ async def test_the_whole_job(new_world, tabs, size):
     assert len({request.session for request in model.requests}) == 1
 
 
+@pytest.mark.slow
 async def test_the_sample_lands_without_a_key(new_world, tabs):
     tab = await first_run(new_world, tabs, PHONE)
     for button in ("Try the sample", "Accept", "Land"):
@@ -115,6 +116,7 @@ async def test_the_sample_lands_without_a_key(new_world, tabs):
     await expect(tab.locator(".rows .badge")).to_have_text("Landed")
 
 
+@pytest.mark.slow
 async def test_a_run_that_prints_100_mb_leaves_the_page_responsive(world, tab):
     op = world.operator
     await world.start("sandbox")

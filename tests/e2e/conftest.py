@@ -37,7 +37,7 @@ class Stack:
         options = ("--home", self.home, "--port", str(self.port), "--door-port", str(self.door_port))
         with self.log.open("a") as log:
             self.process = await asyncio.create_subprocess_exec(
-                sys.executable, "-B", "-m", "domo_cli", "up", *options, env=env, stdout=log, stderr=log
+                sys.executable, "-m", "domo_cli", "up", *options, env=env, stdout=log, stderr=log
             )
 
     async def up(self, unattended=True):

@@ -68,6 +68,7 @@ async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack,
 
 
 @pytest.mark.parametrize("part", ["postgres", "nats-server", "domo_sandbox"])
+@pytest.mark.slow
 async def test_a_part_that_dies_is_started_again_and_the_work_goes_on(stack, part):
     op, remote = stack.operator, bare_remote(stack.folder / "shop.git")
     await stack.up()

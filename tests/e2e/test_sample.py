@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.repositories import git
 
 
@@ -17,6 +19,7 @@ async def land(op, queue):
     return await op.until(queue, outcome="landed")
 
 
+@pytest.mark.slow
 async def test_the_sample_lands_within_its_suggested_cap_with_a_comment_and_a_message_and_lands_again(world):
     op = world.operator
     await world.start("sandbox")

@@ -204,3 +204,11 @@ async def test_a_refusal_cannot_be_edited_away(op, sandbox):
     for steps in ([refusal], []):
         edited = await op.patch(f"/queues/{queue}", steps=steps)
         assert [step["origin"] for step in edited["steps"]] == ["planned", "refusal"]
+
+
+async def test_a_file_can_be_read_alone_whatever_its_name(op, sandbox):
+    queue = await op.start("Work.")
+    names = [" padded ", "two\r\nlines", "plain"]
+    await (await sandbox.turn()).deliver(files=dict.fromkeys(names, "text\n"))
+    for name in names:
+        assert [file["path"] for file in await op.items(f"/queues/{queue}/diff", path=name)] == [name]

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.edge import api_client, assert_odd_input_is_never_our_fault, live_run, log_in, ok, problem
 from tests.support.operator import PASSPHRASE
 from tests.support.repositories import bare_remote
@@ -87,6 +89,7 @@ async def test_an_idempotency_key_belongs_to_one_caller_and_one_route(world):
         assert ok(await http.post(f"/queues/{queue}/reject", headers=key))["id"] == queue
 
 
+@pytest.mark.slow
 async def test_odd_input_is_never_our_fault(world):
     await live_run(world)
     await world.operator.put("/projects/shop/documents/shop", text="A document")

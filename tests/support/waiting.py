@@ -4,11 +4,13 @@ import asyncio
 import inspect
 import time
 
+from domo_runtime.loops import backoff
+
 
 async def eventually(condition, *, within=60):
     """The first truthy value of `condition()`, which may be async. An `AssertionError` in it counts as not yet."""
     deadline = time.monotonic() + within
-    while True:
+    for pause in backoff(0.02, 0.2):  # Asking is work too, on the same processors as what is waited for.
         try:
             value = condition()
             value = await value if inspect.isawaitable(value) else value
@@ -17,4 +19,4 @@ async def eventually(condition, *, within=60):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(pause)

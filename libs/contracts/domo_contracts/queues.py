@@ -17,6 +17,7 @@ from domo_contracts.values import (
     AsSaved,
     ById,
     Commit,
+    GitPath,
     Id,
     Input,
     Model,
@@ -133,7 +134,7 @@ class NewMessage(Input):
 
 
 class Comment(Input):
-    path: Annotated[str, StringConstraints(min_length=1, max_length=4096), AsSaved]
+    path: GitPath
     line: int = Field(ge=1)
     side: Literal["old", "new"] = "new"
     """`old` for a removed line, which has the number that it had before."""

@@ -9,7 +9,7 @@ from enum import StrEnum
 from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, Call
 from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, Unauthorized, VaultLocked
 from domo_contracts.projects import Project
-from domo_contracts.values import Line, Model, Nothing, Paging, WithToken
+from domo_contracts.values import GitPath, Model, Nothing, Paging, WithToken
 
 
 def base_ref(base: str) -> str:
@@ -61,7 +61,7 @@ class CommitFacts(Model):
 
 
 class DiffQuery(Paging):
-    path: Line | None = None
+    path: GitPath | None = None
     """Only this file."""
 
 

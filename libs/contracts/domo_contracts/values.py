@@ -94,6 +94,8 @@ Title = Annotated[
 Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.TEXT_CHARS), Trimmed]
 Search = Annotated[str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Trimmed]
+GitPath = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+"""Exactly as git has it, with any spaces and line breaks."""
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{7,64}$"), Trimmed]
 Token = Annotated[str, Field(max_length=512, repr=False)]
 

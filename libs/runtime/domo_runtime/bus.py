@@ -248,4 +248,5 @@ async def connected(service: Service, settings: ServiceSettings) -> AsyncIterato
                 raise Unavailable(f"Cannot connect to NATS at {settings.nats_url} as {service}: {cause}") from error
             yield bus
     finally:
-        await client.close()
+        with suppress(OSError):  # It tries to send what is buffered, even if the server is gone.
+            await client.close()
