@@ -10,7 +10,8 @@ from domo_runtime.loops import backoff
 async def eventually(condition, *, within=60):
     """The first truthy value of `condition()`, which may be async. An `AssertionError` in it counts as not yet."""
     deadline = time.monotonic() + within
-    for pause in backoff(0.02, 0.2):  # Asking is work too, on the same processors as what is waited for.
+    pauses = backoff(0.02, 0.2)  # Asking is work too, on the same processors as what is waited for.
+    while True:
         try:
             value = condition()
             value = await value if inspect.isawaitable(value) else value
@@ -19,4 +20,4 @@ async def eventually(condition, *, within=60):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-        await asyncio.sleep(pause)
+        await asyncio.sleep(next(pauses))

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -32,11 +32,8 @@ class _Server(uvicorn.Server):
         yield
 
     async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second, which an idle stack should not."""
-        while not self.stopping.is_set():
-            await self.on_tick(0)  # Renews the Date header.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopping.wait(), 1)
+        """Uvicorn's own wakes ten times a second, to renew the Date header. An idle stack should not."""
+        await self.stopping.wait()
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import formatdate
 from urllib.parse import urlsplit
 
 import structlog
@@ -56,6 +57,7 @@ class Frame:
                 status = message["status"]
                 reply = MutableHeaders(scope=message)
                 reply[REQUEST_ID] = request_id
+                reply["Date"] = formatdate(usegmt=True)
                 reply["X-Content-Type-Options"] = "nosniff"
                 reply.setdefault("Cache-Control", "no-store")
             await send(message)

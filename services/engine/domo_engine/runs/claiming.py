@@ -21,9 +21,12 @@ from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.tokens import digest, new_token
 
 _INLINE_DOCUMENT_CHARS = 20_000
+_ANY_UNCLAIMED = select(RunRow.id).where(LIVE_RUN, RunRow.lease_until.is_(None)).limit(1)
 
 
 async def claim(tx: Tx, sandbox: str, lease_seconds: float) -> Claimed:
+    if not await tx.scalar(_ANY_UNCLAIMED):  # The usual answer, and it needs no lock.
+        return Claimed(lease_seconds=lease_seconds)
     await tx.lock(SLOTS_LOCK)
     # A hand-over needs no slot, and ignores holds and the stop switch: it only saves work that is done.
     claimable = (RunRow.state == RunState.HANDING_OVER) & (RunRow.sandbox == sandbox) & RunRow.lease_until.is_(None)
