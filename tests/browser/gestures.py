@@ -1,5 +1,8 @@
 """What a person does to a page, and on what."""
 
+from axe_playwright_python.async_playwright import Axe
+
+_AXE = Axe()
 PHONE, DESKTOP = {"width": 320, "height": 568}, {"width": 1280, "height": 800}
 
 
@@ -23,3 +26,8 @@ async def sticks_out(tab):
         const wide = [...document.querySelectorAll("*")].filter((e) => e.getBoundingClientRect().right > clientWidth);
         return scrollWidth > clientWidth ? [scrollWidth, ...wide.map((e) => e.outerHTML.slice(0, 100))] : [];
     }""")
+
+
+async def serious_violations(tab):
+    found = (await _AXE.run(tab)).response["violations"]
+    return [(v["id"], [node["html"] for node in v["nodes"]]) for v in found if v["impact"] in ("serious", "critical")]

@@ -4,20 +4,13 @@ import os
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.async_playwright import Axe
 
 from tests.browser.furnishing import furnish
-from tests.browser.gestures import DESKTOP, PHONE, open_everything, sticks_out
+from tests.browser.gestures import DESKTOP, PHONE, open_everything, serious_violations, sticks_out
 
-AXE = Axe()
 UNREACHED = """() => [...document.querySelectorAll("a, button, input, select, textarea, summary")]
     .filter((element) => element.checkVisibility() && !element.matches(".line > button") && !element.wasFocused)
     .map((element) => element.outerHTML)"""
-
-
-async def serious_violations(tab):
-    found = (await AXE.run(tab)).response["violations"]
-    return [(v["id"], [node["html"] for node in v["nodes"]]) for v in found if v["impact"] in ("serious", "critical")]
 
 
 async def unreached_by_tab(tab):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.gestures import DESKTOP, PHONE, follow, press
+from tests.browser.gestures import DESKTOP, PHONE, follow, press, serious_violations, sticks_out
 from tests.doubles.model_server import Hold, ModelServer, Run, Say, cli
 from tests.support.operator import PASSPHRASE
 from tests.support.repositories import bare_remote, git
@@ -20,8 +20,9 @@ async def new_world(wiring, tmp_path):
 
 
 async def first_run(world, tabs, size):
-    tab = await tabs(world.url, size, log_in=False)
+    tab = await tabs(world.url, size, log_in=False, color_scheme="light" if size == PHONE else "dark")
     await tab.goto("/ui/setup#from-an-earlier-start")
+    assert await sticks_out(tab) + await serious_violations(tab) == []
     await tab.get_by_label("New passphrase").fill(PASSPHRASE)
     await tab.get_by_label("Repeat it").fill(PASSPHRASE)
     await press(tab, "Begin")

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -59,9 +60,16 @@ def hunks(files: list[FileDiff], seconds: float = _HIGHLIGHT_SECONDS) -> dict[st
     return {file.path: _hunks(file, deadline) for file in files}
 
 
+@lru_cache(maxsize=256)
+def _lexer(name: str) -> Lexer | None:
+    """Pygments searches every installed package for each name."""
+    kind = find_lexer_class_for_filename(name)
+    return kind(stripnl=False) if kind else None
+
+
 def _hunks(file: FileDiff, deadline: float) -> list[Hunk]:
-    kind = find_lexer_class_for_filename(PurePosixPath(file.path).name)
-    lexer = kind(stripnl=False) if kind else None
+    path = PurePosixPath(file.path)
+    lexer = _lexer(f"any{path.suffix}" if path.suffix else path.name)
     found = []
     # Not `splitlines`: to git, only a line feed ends a line.
     for text in re.split(r"(?:^|\n)(?=@@ -)", file.patch):
