@@ -1,6 +1,6 @@
 # Every target installs what it lacks first. `make run ARGS='--port 8000'` and `make test ARGS=tests/cli` pass ARGS on.
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -n 2 --dist worksteal
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
 	--python-version 3.11 pyproject.toml
 

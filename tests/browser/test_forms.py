@@ -1,9 +1,12 @@
 """The forms that the whole job does not use."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.gestures import follow, open_everything, press
 from tests.support.operator import PASSPHRASE, Operator
+
+pytestmark = pytest.mark.slow
 
 
 async def test_an_edit_of_a_stale_version_is_refused_and_its_text_is_kept(world, tab):

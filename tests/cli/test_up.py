@@ -7,8 +7,12 @@ import socket
 import stat
 import subprocess
 
+import pytest
+
 from tests.cli.stacks import DOMO, PASSPHRASE, Domo, Up, environment, read_until
 from tests.support.repositories import bare_remote
+
+pytestmark = pytest.mark.slow
 
 # It waits to be killed the first time, and finishes the second.
 SURVIVOR = "if [ -e ~/seen ]; then echo after the restart; else touch ~/seen; echo before the restart; sleep 600; fi"

@@ -14,6 +14,8 @@ from domo_sandbox.workspaces import folders
 from tests.support.repositories import git
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-not-a-real-key-0123456789"
 COMMIT = "echo work >> work; git add work; git commit -qm work\n"
 # Only the first run lingers. It names its daemon, and ends when the test makes the file `go`.

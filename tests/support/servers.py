@@ -56,7 +56,9 @@ class SharedPostgres:
 def shared_postgres(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("postgres"))
     with SharedPostgres(home) as server:
-        server.execute("CREATE DATABASE template")
+        # These tests kill processes, never the machine, so nothing needs to reach the disk.
+        for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()", "CREATE DATABASE template"):
+            server.execute(statement)
         Wiring(Options(home.path), home, server.url("template"), "", ()).provision()
         yield server
 

@@ -10,6 +10,8 @@ from domo_train.remotes.credentials import over_http
 from tests.support.repositories import git
 from tests.train.hosts import https_host, ssh_host, ssh_key
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "tok-3n$'x"
 
 
