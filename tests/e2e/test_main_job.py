@@ -48,6 +48,7 @@ async def test_three_steps_land_from_one_session_across_a_cap_and_a_restart(stac
     assert (usage["cost_usd"] is None) == (harness == "codex")
 
 
+@pytest.mark.slow
 async def test_three_queues_confirmed_in_turn_all_land_on_a_bare_remote_and_on_a_checkout(stack):
     op = stack.operator
     repositories = {"bare": bare_remote(stack.folder / "bare.git"), "local": checkout(stack.folder / "local")}

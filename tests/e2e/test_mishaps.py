@@ -3,11 +3,14 @@
 import signal
 import socket
 
+import pytest
+
 from tests.doubles.model_server import Run, cli
 from tests.support.processes import alive
 from tests.support.repositories import bare_remote, git
 
 
+@pytest.mark.slow
 async def test_each_mishap_names_its_cause_and_loses_nothing(stack, model):
     op, remote = stack.operator, bare_remote(stack.folder / "shop.git")
     model.always(Run("env; cp prepared made && git add made && git commit -m Made && domo-door deliver --brief Made."))
