@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-_ENV = {
+GIT_ENV = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -13,7 +13,7 @@ _ENV = {
 
 
 def git(folder, *args):
-    done = subprocess.run(["git", *args], cwd=folder, env=_ENV, capture_output=True, text=True, check=False)
+    done = subprocess.run(["git", *args], cwd=folder, env=GIT_ENV, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 

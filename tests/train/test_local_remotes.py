@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from domo_contracts.errors import RepositoryUnusable
-from tests.support.repositories import commit, git
+from tests.support.repositories import GIT_ENV, commit, git
 from tests.train.shop import script
 
 
@@ -107,13 +107,12 @@ async def test_a_clean_checkout_is_fast_forwarded_with_its_files(yard, tmp_path,
         ("mkdir local.env && touch local.env/inner", "'local.env/inner'"),
         ("ln -s /nowhere tea", "'tea'"),
         ("git bisect start", "bisection is in progress"),
-        ("git rebase --root --exec false || true", "rebase is in progress"),
+        ("git rebase --root --exec false; test -d .git/rebase-merge", "rebase is in progress"),
     ],
 )
 async def test_a_checkout_that_is_in_use_is_not_touched(yard, disturbance, cause):
     landing = await candidate(yard, {"tea/green": "sencha", "local.env": "theirs", ".gitignore": ""})
-    env = {"PATH": os.environ["PATH"], "GIT_COMMITTER_NAME": "Test", "EMAIL": "test@example.invalid"}
-    subprocess.run(disturbance, shell=True, cwd=yard.remote, env=env, check=True, capture_output=True)  # noqa: ASYNC221
+    subprocess.run(disturbance, shell=True, cwd=yard.remote, env=GIT_ENV, check=True, capture_output=True)  # noqa: ASYNC221
     before = snapshot(yard.remote)
     with pytest.raises(RepositoryUnusable, match=cause):
         await yard.push(landing)
