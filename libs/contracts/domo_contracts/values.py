@@ -50,6 +50,10 @@ def _name(value: str) -> str:
     return value
 
 
+CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""Control characters but the tab and the line feed, and those that reorder the text around them."""
+
+
 def storable(text: str) -> str:
     """A program's output as PostgreSQL and JSON can hold it: no NUL, and no half of a surrogate pair."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import psycopg.errors
 from sqlalchemy import URL, ColumnElement, exc, func, make_url, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
@@ -18,11 +17,6 @@ from domo_runtime.logs import conceal, current_request_id
 
 def driver_url(url: str) -> URL:
     return make_url(url).set(drivername="postgresql+psycopg")
-
-
-def violated(error: exc.IntegrityError) -> str | None:
-    """The name of the constraint, to turn into a domain error."""
-    return error.orig.diag.constraint_name if isinstance(error.orig, psycopg.errors.Error) else None
 
 
 def seconds_from_now(seconds: float) -> ColumnElement[datetime]:

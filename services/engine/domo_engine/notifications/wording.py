@@ -3,11 +3,10 @@
 import re
 
 from domo_contracts.queues import HoldKind
-from domo_contracts.values import gist
+from domo_contracts.values import CONTROLS, gist
 from domo_engine.models import InboxRow, QueueRow
 from domo_engine.notifications.courier import Message
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LIVE = re.compile(r"(?<=\])(?=\()|(?<=<)(?=@)|(?<=@)(?=everyone|here)")
 """Discord renders even plain text. A space of no width there disarms disguised links and mentions."""
 _HEADLINES = {
@@ -24,5 +23,5 @@ _HEADLINES = {
 
 def message_about(item: InboxRow, queue: QueueRow, url: str) -> Message:
     lines = (f"{queue.project.name}: {queue.title}", gist(item.detail, 300), f"{url}/ui/queues/{queue.id}")
-    body = "\n".join(_LIVE.sub("\u200b", _CONTROLS.sub(" ", line)) for line in lines)
+    body = "\n".join(_LIVE.sub("\u200b", CONTROLS.sub(" ", line)) for line in lines)
     return Message(f"Queue {queue.id} {_HEADLINES[item.kind]}", body)

@@ -10,12 +10,11 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-_INVISIBLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-"""Control characters, and those that reorder the text around them."""
+from domo_contracts.values import CONTROLS
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: _sign(ord(found[0])), text)
+    return CONTROLS.sub(lambda found: _sign(ord(found[0])), text)
 
 
 def _sign(code: int) -> str:
