@@ -1,11 +1,13 @@
 """A service's connection to NATS: it makes the declared calls, answers its own, and hears events in passing."""
 
 import asyncio
+import ssl
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import nats.errors
@@ -20,6 +22,8 @@ from domo_contracts.calls import Call, Command, Reply, Request, Service
 from domo_contracts.errors import DomoError, InternalError, InvalidInput, Problem, TooLarge, Unavailable
 from domo_contracts.health import HEALTH
 from domo_contracts.values import Nothing
+from domo_runtime import health
+from domo_runtime.lifecycle import CannotStart
 from domo_runtime.logs import conceal, current_request_id, request_context
 from domo_runtime.loops import Tasks, background, backoff
 from domo_runtime.settings import ServiceSettings
@@ -55,6 +59,7 @@ class Bus:
         self.client = client
         self._tasks = tasks
         self._on_reconnect: list[Callable[[], None]] = []
+        self._check: Callable[[], Awaitable[None]] | None = None
 
     async def call(
         self, call: Call[Request, Reply], request: Request, *, key: str | None = None, patience: float = 0
@@ -80,8 +85,7 @@ class Bus:
                 await asyncio.sleep(delay)
 
     async def _ask(self, call: Call[Any, Reply], payload: bytes, headers: dict[str, str]) -> Reply:
-        if not self.client.is_connected:
-            raise Unavailable("NATS is not reachable. Try again shortly.")
+        self._require_connection()
         request = self._request_while_working if _is_long(call) else self.client.request
         try:
             reply = await request(call.subject(self.service), payload, call.timeout, headers=headers)
@@ -90,6 +94,10 @@ class Bus:
         if reply.headers and _ERROR in reply.headers:
             raise DomoError.from_problem(Problem.model_validate_json(reply.data))
         return call.reply.model_validate_json(reply.data)
+
+    def _require_connection(self) -> None:
+        if not self.client.is_connected:
+            raise Unavailable("NATS is not reachable. Try again shortly.")
 
     async def _request_while_working(
         self, subject: str, payload: bytes, seconds: float, headers: dict[str, str]
@@ -186,14 +194,19 @@ class Bus:
         """From now on answer health calls, as long as `check` does not raise. Call it last."""
 
         async def healthy(_: Incoming, nothing: Nothing) -> Nothing:
-            if check:
-                await check()
+            await self.check_health()
             return nothing
 
+        self._check = check
         await self.serve(HEALTH[self.service], healthy)
         # Twice, because the client's ping overtakes the subscriptions that it still has buffered.
         await self.client.flush()
         await self.client.flush()
+
+    async def check_health(self) -> None:
+        self._require_connection()
+        if self._check:
+            await self._check()
 
     async def unready(self) -> list[Service]:
         """The services that do not answer."""
@@ -216,6 +229,13 @@ def _parsed(call: Call[Request, Any], payload: bytes) -> Request:
         raise InvalidInput.describing(error.errors()) from None
 
 
+def _trusting(authority: Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=authority)
+    except OSError as error:
+        raise CannotStart(f"DOMO_NATS_CA_FILE: {authority} is not a readable PEM certificate ({error}).") from None
+
+
 @asynccontextmanager
 async def connected(service: Service, settings: ServiceSettings) -> AsyncIterator[Bus]:
     password = settings.nats_password.get_secret_value()
@@ -232,7 +252,8 @@ async def connected(service: Service, settings: ServiceSettings) -> AsyncIterato
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     await client.connect(
-                        settings.nats_url,
+                        settings.nats_url.split(","),
+                        tls=_trusting(settings.nats_ca_file) if settings.nats_ca_file else None,
                         name=service,
                         user=service,
                         password=password,
@@ -243,10 +264,14 @@ async def connected(service: Service, settings: ServiceSettings) -> AsyncIterato
                         error_cb=failed,
                         reconnected_cb=bus.reconnected,
                     )
-            except (TimeoutError, nats.errors.Error) as error:
+            except (OSError, nats.errors.Error) as error:
                 cause = client.last_error or error
                 raise Unavailable(f"Cannot connect to NATS at {settings.nats_url} as {service}: {cause}") from error
-            yield bus
+            health.checks.add(bus.check_health)
+            try:
+                yield bus
+            finally:
+                health.checks.remove(bus.check_health)
     finally:
         with suppress(OSError):  # It tries to send what is buffered, even if the server is gone.
             await client.close()

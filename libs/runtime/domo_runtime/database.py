@@ -121,5 +121,5 @@ class Database:
         async with self.begin() as tx:
             await tx.execute(select(1))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._engine.dispose()

@@ -6,6 +6,7 @@ it is made again, and consumers read what they missed from the table.
 
 import nats.errors
 from nats.js.api import StreamConfig
+from nats.js.errors import APIError
 from sqlalchemy import ColumnElement, select
 
 from domo_contracts.calls import Service
@@ -17,6 +18,7 @@ from domo_runtime.loops import Loop
 from domo_runtime.tables import events
 
 _BATCH = 200
+_EXISTS_WITH_OTHER_SETTINGS = 10058
 
 
 def stream_name(source: Service) -> str:
@@ -29,10 +31,11 @@ async def read_events(tx: Tx, *conditions: ColumnElement[bool], after: int, limi
 
 
 class Relay:
-    def __init__(self, bus: Bus, database: Database) -> None:
+    def __init__(self, bus: Bus, database: Database, replicas: int) -> None:
         self._service = bus.service
         self._jetstream = bus.client.jetstream(timeout=2)
         self._database = database
+        self._replicas = replicas
         self._stream_exists = False
         self.loop = Loop(f"{bus.service} outbox", self.tick, every=30)
         database.on_events(self.loop.wake)
@@ -55,13 +58,25 @@ class Relay:
                 await tx.move_cursor("relayed", batch[-1].seq)
         return 0 if len(batch) == _BATCH else None
 
+    async def _make_stream(self) -> None:
+        # The table is the record, so the stream need only bridge a consumer's restart.
+        config = StreamConfig(
+            name=stream_name(self._service),
+            subjects=[event_subject(self._service)],
+            max_age=3600,
+            max_msgs=100_000,
+            num_replicas=self._replicas,
+        )
+        try:
+            await self._jetstream.add_stream(config)
+        except APIError as error:
+            if error.err_code != _EXISTS_WITH_OTHER_SETTINGS:
+                raise
+            await self._jetstream.update_stream(config)
+
     async def _publish(self, batch: list[Recorded]) -> None:
         if not self._stream_exists:
-            # The table is the record, so the stream need only bridge a consumer's restart.
-            config = StreamConfig(
-                name=stream_name(self._service), subjects=[event_subject(self._service)], max_age=3600, max_msgs=100_000
-            )
-            await self._jetstream.add_stream(config)
+            await self._make_stream()
             self._stream_exists = True
         # Copies of other services' events too, under this one's name: its stream is its feed.
         for event in batch:

@@ -12,7 +12,10 @@ def nats_permissions(service: Service) -> dict[str, object]:
     publish = [call.subject(service) for call in CALLS if service in call.callers]
     publish += SIGNALS.get(service, ())
     if service in STATEFUL:
-        publish += [event_subject(service), f"$JS.API.STREAM.CREATE.{stream_name(service)}"]
+        publish += [
+            event_subject(service),
+            *(f"$JS.API.STREAM.{verb}.{stream_name(service)}" for verb in ("CREATE", "UPDATE")),
+        ]
     for source in CONSUMES.get(service, ()):
         consumer = f"{stream_name(source)}.{service}"
         verbs = ("CREATE", "DURABLE.CREATE", "INFO", "MSG.NEXT")

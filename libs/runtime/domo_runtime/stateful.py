@@ -40,9 +40,9 @@ class Stateful:
 async def stateful(service: Service, settings: StatefulSettings) -> AsyncIterator[Stateful]:
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url.get_secret_value())
-        stack.push_async_callback(database.close)
+        stack.push_async_callback(database.aclose)
         bus = await stack.enter_async_context(connected(service, settings))
-        relay = Relay(bus, database)
+        relay = Relay(bus, database, settings.nats_replicas)
         pruning = Loop(f"{service} idempotency keys", partial(forget_old_keys, database), every=3600)
         tasks = await stack.enter_async_context(background(relay.loop.run(), pruning.run()))
         yield Stateful(bus, database, tasks)

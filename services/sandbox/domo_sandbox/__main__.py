@@ -1,23 +1,17 @@
-"""Runs the sandbox service, with its settings in `DOMO_*` variables."""
+"""Runs the sandbox, with its settings in `DOMO_*` variables."""
 
-import asyncio
-import sys
+from contextlib import AbstractAsyncContextManager
 
-from pydantic import ValidationError
-
-from domo_contracts.errors import InvalidInput, Unavailable
-from domo_runtime import logs
-from domo_runtime.lifecycle import CannotStart, until_signalled
+from domo_runtime.program import run_service
 from domo_sandbox.main import running
 from domo_sandbox.settings import SandboxSettings
 
+
+def _with_metrics_closed(settings: SandboxSettings) -> AbstractAsyncContextManager[object]:
+    """Workers share this process's network, so its own port is one of those that no role can open."""
+    own = [settings.metrics_port] if settings.metrics_port else []
+    return running(settings.model_copy(update={"stack_ports": (*settings.stack_ports, *own)}))
+
+
 if __name__ == "__main__":
-    try:
-        settings = SandboxSettings()
-    except ValidationError as error:
-        sys.exit(f"The sandbox's DOMO_* variables are wrong. {InvalidInput.describing(error.errors()).detail}")
-    logs.configure(settings.log_level)
-    try:
-        asyncio.run(until_signalled(running(settings)))
-    except (CannotStart, Unavailable) as error:
-        sys.exit(str(error))
+    run_service(SandboxSettings, _with_metrics_closed)
