@@ -8,7 +8,7 @@ COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet 
 .NOTPARALLEL:
 
 setup:
-	@scripts/system-packages git postgresql nats-server
+	@scripts/system-packages git git-lfs postgresql nats-server
 	@scripts/python-packages runtime
 
 run: setup
@@ -18,7 +18,7 @@ demo: setup
 	@exec $(BIN)/domo demo
 
 test-setup:
-	@scripts/system-packages git postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl
+	@scripts/system-packages git git-lfs postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl
 	@scripts/python-packages dev
 
 test: test-setup
