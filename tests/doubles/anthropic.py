@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 
-from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Request, Run, Say, Use
+from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Mcp, Request, Run, Say, Use
 
 PATH = "/v1/messages"
 WRONG_KEY = Fail(401, "invalid x-api-key")
@@ -64,6 +64,8 @@ def _content(reply):
     match reply:
         case Run(command):
             yield from _content(Use("Bash", {"command": command}))
+        case Mcp(tool, arguments, server):
+            yield from _content(Use(f"mcp__{server}__{tool}", arguments))
         case Use(tool, arguments):
             block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool, "input": {}}
             yield block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}

@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 from domo_contracts.agents import Harness
 from domo_sandbox.harnesses.programs import packaged_cli
 from tests.doubles import anthropic, openai
-from tests.doubles.script import Fail, Hold, OutOfQuota, Request, Run, Say, Use
+from tests.doubles.script import Fail, Hold, Mcp, OutOfQuota, Request, Run, Say, Use
 
-__all__ = ["KEY_VARIABLE", "Fail", "Hold", "ModelServer", "OutOfQuota", "Request", "Run", "Say", "Use", "cli"]
+__all__ = ["KEY_VARIABLE", "Fail", "Hold", "Mcp", "ModelServer", "OutOfQuota", "Request", "Run", "Say", "Use", "cli"]
 
 KEY_VARIABLE = {Harness.CLAUDE: "ANTHROPIC_API_KEY", Harness.CODEX: "OPENAI_API_KEY"}
 
@@ -36,7 +36,7 @@ def cli(harness):
 
 
 class ModelServer:
-    def __init__(self, key="sk-scripted-model-key"):
+    def __init__(self, key="sk-scripted-model-key", host="127.0.0.1"):
         self.key = key
         """Any other key gets 401. With None, no key is asked for."""
         self.requests = []
@@ -44,11 +44,11 @@ class ModelServer:
         self._rules = []
         self._script = []
         self._holds = []
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server((host, 0), _Handler)
         self._server.model = self
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True)
         self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{host}:{self.port}"
 
     def __enter__(self):
         self._thread.start()

@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Request, Run, Say, Use
+from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Mcp, Request, Run, Say, Use
 
 PATH = "/v1/responses"
 WRONG_KEY = Fail(401, "Incorrect API key provided.", "invalid_api_key")
@@ -54,6 +54,8 @@ def _items(reply):
         case Run(command):
             # Codex would otherwise come back after ten seconds, with the command still running.
             yield from _items(Use("exec_command", {"cmd": command, "yield_time_ms": 30_000}))
+        case Mcp(tool, arguments, server):
+            yield from (item | {"namespace": f"mcp__{server}"} for item in _items(Use(tool, arguments)))
         case Use(tool, str(text)):
             yield {"type": "custom_tool_call", "call_id": f"call_{unique}", "name": tool, "input": text}
         case Use(tool, arguments):

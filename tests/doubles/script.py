@@ -25,6 +25,15 @@ class Use:
 
 
 @dataclass(frozen=True)
+class Mcp:
+    """Call a tool of an MCP server."""
+
+    tool: str
+    arguments: dict = field(default_factory=dict)
+    server: str = "domo"
+
+
+@dataclass(frozen=True)
 class Say:
     """End the turn."""
 

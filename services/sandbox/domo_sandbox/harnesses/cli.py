@@ -63,6 +63,9 @@ class CliDriver(ABC):
             return None
         return self._entries(event) if isinstance(event, dict) and "type" in event else None
 
+    def usage(self) -> Usage:
+        return sessions.account(self._situation.session, self.session_id, self._totals)[0]
+
     def conclude(self, exit_code: int, output: str) -> Conclusion:
         cause, detail = self._ending(exit_code, output)
         usage, session = sessions.account(self._situation.session, self.session_id, self._totals)

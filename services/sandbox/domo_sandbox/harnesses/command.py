@@ -3,7 +3,7 @@
 import uuid
 
 from domo_contracts.orders import Session
-from domo_contracts.runs import EndCause
+from domo_contracts.runs import EndCause, Usage
 from domo_sandbox.harnesses import programs
 from domo_sandbox.harnesses.driver import Conclusion, Launch, RunRefused, Situation
 from domo_sandbox.harnesses.endings import exited
@@ -32,6 +32,9 @@ class CommandDriver:
 
     def read(self, line: str) -> None:
         return None
+
+    def usage(self) -> Usage:
+        return Usage()
 
     def conclude(self, exit_code: int, output: str) -> Conclusion:
         if exit_code == 0:

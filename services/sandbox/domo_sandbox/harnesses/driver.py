@@ -1,7 +1,8 @@
 """What the runner needs from a harness. A driver serves one run, and starts no process itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +10,10 @@ from domo_contracts.agents import Agent, Role
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry
+
+MCP_SERVER = "domo"
+"""The name under which a worker knows the door's tools."""
+TOKEN_VARIABLE = "DOMO_TOKEN"  # noqa: S105
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,22 @@ class Situation:
     """Like `checkout`, the worker's own: it may have put a link or a pipe at any path inside."""
     given: Path
     """An empty folder that the driver may fill, and that the worker can read but not change."""
+    mcp_url: str | None = None
+    token: str = field(default="", repr=False)
+    """For the door. The runner puts it in `TOKEN_VARIABLE`, and it must be in no argument and no file."""
+
+
+class Dialogue(Protocol):
+    """For a program that is talked to while it runs. Its answers come through the driver's `read`."""
+
+    async def talk(self, prompt: str, send: Callable[[bytes], None]) -> None:
+        """`send` writes to standard input. When this returns, that is closed, and the program must exit soon.
+
+        It is cancelled if the program exits first.
+        """
+
+    def interrupt(self) -> None:
+        """Asks the program to end its turn, in place of SIGINT."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,8 @@ class Launch:
     """Folders to put first on PATH."""
     ports: Sequence[int]
     """The model server's."""
+    dialogue: Dialogue | None = None
+    """Without one, the prompt is all of standard input."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +68,8 @@ class Conclusion:
     last_words: str = ""
     usage: Usage = field(default_factory=Usage)
     session: Session | None = None
+    resets_at: datetime | None = None
+    """When a spent quota is renewed."""
 
 
 class RunRefused(Exception):
@@ -61,13 +86,17 @@ class Driver(Protocol):
     """Set as soon as it is known."""
 
     def launch(self) -> Launch:
-        """May touch the disk, and raise `RunRefused`. The prompt goes to the program's standard input."""
+        """May touch the disk, and raise `RunRefused`."""
 
     def read(self, line: str) -> Sequence[Entry] | None:
         """One line of standard output. None means that it is no event of this CLI, and is shown as plain output.
 
-        The entries are whole and not redacted: the runner redacts them first, and then cuts them.
+        The entries are whole and not redacted: the runner redacts them first, and then cuts them. A tool is taken
+        to be running from its `tool_call` until the `tool_result` with the same `call_id`.
         """
+
+    def usage(self) -> Usage:
+        """Of this run so far. It is asked every second, on the event loop."""
 
     def conclude(self, exit_code: int, output: str) -> Conclusion:
         """`output` is the end of standard error and of the plain output, as they arrived. A signal is negative.
