@@ -13,7 +13,7 @@ from domo_contracts.transcripts import Entry
 
 MCP_SERVER = "domo"
 """The name under which a worker knows the door's tools."""
-TOKEN_VARIABLE = "DOMO_TOKEN"  # noqa: S105
+TOKEN_VARIABLE = "DOMO_TOKEN"
 
 
 @dataclass(frozen=True)
