@@ -4,8 +4,15 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
 	--python-version 3.11 pyproject.toml
 
-.PHONY: setup run demo test-setup test test-full check lock
+.PHONY: up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
 .NOTPARALLEL:
+
+# With Docker Compose. These need neither Python nor `make setup`.
+up down logs invite nats-users join leave:
+	@deploy/stack $@ $(ARGS)
+
+backup restore:
+	@deploy/stack $@ "$$FILE"
 
 setup:
 	@scripts/system-packages git git-lfs postgresql nats-server

@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+import re
+import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
 
 from domo_cli.stack import binaries
 from domo_cli.stack.children import Program, supervised
@@ -17,20 +21,35 @@ def nats_password(home: Home, service: Service) -> str:
     return home.password(f"nats {service}")
 
 
+def nats_users(home: Home) -> list[dict[str, object]]:
+    return [
+        {"user": service, "password": nats_password(home, service), "permissions": nats_permissions(service)}
+        for service in Service
+    ]
+
+
+def nats_configuration(home: Home, listen: str, store: Path, *, can_sync: bool) -> dict[str, object]:
+    return {
+        "listen": listen,
+        "max_payload": limits.BUS_MESSAGE_BYTES,
+        # Otherwise JetStream acknowledges a write up to two minutes before it reaches the disk.
+        "jetstream": {"store_dir": str(store), **({"sync_interval": "always"} if can_sync else {})},
+        "authorization": {"users": nats_users(home)},
+    }
+
+
+@cache
+def _can_sync() -> bool:
+    """Servers before 2.10 refuse to start with that setting."""
+    banner = subprocess.run([binaries.nats_server(), "--version"], capture_output=True, text=True, check=False).stdout
+    return tuple(map(int, re.findall(r"\d+", banner)[:2])) >= (2, 10)
+
+
 @asynccontextmanager
 async def nats(home: Home, port: int) -> AsyncIterator[str]:
     """Yields its URL."""
     folder = home.folder("nats")
-    users = [
-        {"user": service, "password": nats_password(home, service), "permissions": nats_permissions(service)}
-        for service in Service
-    ]
-    configuration = {
-        "listen": f"127.0.0.1:{port}",
-        "max_payload": limits.BUS_MESSAGE_BYTES,
-        "jetstream": {"store_dir": str(folder)},
-        "authorization": {"users": users},
-    }
+    configuration = nats_configuration(home, f"127.0.0.1:{port}", folder, can_sync=_can_sync())
     write_private(folder / "server.conf", json.dumps(configuration, indent=2, ensure_ascii=False))
 
     async def is_ready() -> bool:

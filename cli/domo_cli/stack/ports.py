@@ -1,4 +1,4 @@
-"""Loopback ports for the parts of the stack that only the stack talks to."""
+"""Loopback ports and addresses for the parts of the stack."""
 
 import random
 import socket
@@ -20,3 +20,9 @@ def free_port() -> int:
         if port not in _given:
             _given.add(port)
             return port
+
+
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches a listener."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -16,9 +16,9 @@ from domo_cli.stack import binaries
 from domo_cli.stack.children import supervised
 from domo_cli.stack.home import occupied
 from domo_cli.stack.nats import nats
-from domo_cli.stack.ports import free_port
+from domo_cli.stack.ports import free_port, local_url
 from domo_cli.stack.postgres import postgres
-from domo_cli.stack.wiring import Options, Wiring, local_url
+from domo_cli.stack.wiring import Options, Wiring
 from domo_runtime.listener import bind
 
 

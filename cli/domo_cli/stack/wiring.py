@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from domo_cli.stack.children import Program
 from domo_cli.stack.home import Home
 from domo_cli.stack.nats import nats_password
-from domo_cli.stack.ports import free_port
+from domo_cli.stack.ports import free_port, local_url
 from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Service
 from domo_contracts.catalog import STATEFUL
 from domo_door.settings import DoorSettings
@@ -35,12 +35,6 @@ class Options:
     door_url: str | None = None
     passphrase_file: Path | None = None
     log_level: str = "info"
-
-
-def local_url(host: str, port: int) -> str:
-    """Where this machine reaches a listener."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,91 @@
+# What the services of compose.yaml and compose.sandbox.yaml extend. Compose has no `if`, so where a setting changes a
+# service's shape, it picks one of two parts by name: `train${DOMO_REPOS:+-with-repositories}`.
+services:
+  hardened:
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    mem_limit: 512m
+    pids_limit: 256
+    logging:
+      driver: json-file
+      options: {max-size: 10m, max-file: "5"}
+
+  program:
+    extends: hardened
+    image: ${DOMO_IMAGE_PREFIX:-${COMPOSE_PROJECT_NAME}}-services
+    pull_policy: never
+    init: true
+    tmpfs: ["/tmp:mode=1777,size=64m"]
+
+  service:
+    extends: program
+    restart: unless-stopped
+    environment:
+      DOMO_LOG_LEVEL:
+      DOMO_METRICS_HOST: 0.0.0.0
+      # The same in every container: the cage closes ports, not hosts.
+      DOMO_METRICS_PORT: 9464
+    healthcheck:
+      test: [CMD, curl, --silent, --show-error, --fail-with-body, --noproxy, "*", "http://127.0.0.1:9464/healthz"]
+      interval: 5s
+      timeout: 5s
+      start_period: 2m
+
+  sandbox:
+    extends: service
+    image: ${DOMO_IMAGE_PREFIX:-${COMPOSE_PROJECT_NAME}}-sandbox
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      target: sandbox
+      network: ${DOMO_BUILD_NETWORK:-default}
+      args: {BASE_IMAGE: "${DOMO_BASE_IMAGE:-debian:trixie-slim}"}
+    command: [start-sandbox]
+    scale: ${DOMO_SANDBOXES:-1}
+    environment:
+      # A new number replaces every copy, so that the names in use are always the first ones.
+      COPIES: ${DOMO_SANDBOXES:-1}
+      DOMO_PRIVATE_PATHS: '["/run/secrets", "/var/lib/domo"]'
+    volumes:
+      - secrets-sandbox:/run/secrets:ro
+      - sandboxes:/var/lib/domo/sandboxes
+    mem_limit: ${DOMO_SANDBOX_MEMORY:-8g}
+    pids_limit: 8192
+    stop_grace_period: 30s
+
+  server:
+    extends: hardened
+    restart: unless-stopped
+
+  server-elsewhere:
+    scale: 0
+
+  server-published:
+    extends: server
+    ports:
+      - {host_ip: "${DOMO_NATS_HOST:-0.0.0.0}", published: "${DOMO_NATS_PORT:-4222}", target: 4222}
+
+  server-published-elsewhere:
+    scale: 0
+
+  train:
+    extends: service
+
+  # Root, so that git can run as each repository's owner and be ended there.
+  train-with-repositories:
+    extends: service
+    user: "0:0"
+    cap_add: [DAC_OVERRIDE, KILL, SETGID, SETUID]
+    volumes:
+      - {type: bind, source: "${DOMO_REPOS:-/unset}", target: "${DOMO_REPOS:-/unset}"}
+
+  vault:
+    extends: service
+
+  vault-unattended:
+    extends: service
+    environment:
+      DOMO_PASSPHRASE_FILE: /run/passphrase
+    volumes:
+      - {type: bind, source: "${DOMO_PASSPHRASE_FILE:-/unset}", target: /run/passphrase, read_only: true}
