@@ -31,7 +31,7 @@ async def consumer(settings):
         tx.copy(event)
 
     async with stateful(ENGINE, settings) as parts:
-        parts.tasks.start(Consumer(parts.bus, parts.database, VAULT, copy).loop.run())
+        parts.tasks.start(Consumer(parts.bus, parts.database, VAULT, copy).run())
         yield parts
 
 

@@ -8,9 +8,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import CheckConstraint, NullPool, create_engine, inspect, make_url
 
+from domo_cli.stack.home import Home
+from domo_contracts.calls import TRAIN, VAULT
 from domo_contracts.catalog import STATEFUL
 from domo_runtime import tables
 from domo_runtime.database import driver_url
+from domo_runtime.lifecycle import CannotStart
+from domo_runtime.provision import provision, role_url
+from domo_runtime.stateful import stateful
+from tests.support.servers import SharedPostgres
 
 
 @pytest.mark.parametrize("service", STATEFUL)
@@ -36,3 +42,41 @@ async def test_a_service_reads_only_its_own_schema_and_always_needs_its_password
                     connection.execute(f"SELECT FROM {other}.events")
         with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
             psycopg.connect(make_url(url).set(password="guess").render_as_string(hide_password=False))
+
+
+async def test_a_program_refuses_a_newer_schema_and_asks_for_init_on_an_older_one(wiring):
+    def sql(statement):
+        with psycopg.connect(wiring.admin_url) as admin:
+            cursor = admin.execute(statement)
+            return cursor.fetchone() if cursor.description else None
+
+    async def start(service):
+        async with stateful(service, getattr(wiring, service)()):
+            pass
+
+    sql("DROP SCHEMA train CASCADE; UPDATE vault.vault_version SET version_num = '9999'")
+    newer = "newer than this program: the vault's schema has revision 9999"
+    with pytest.raises(CannotStart, match=newer):
+        wiring.provision()
+    assert sql("SELECT to_regclass('train.events')") == (None,)
+    with pytest.raises(CannotStart, match=newer):
+        await start(VAULT)
+    with pytest.raises(CannotStart, match=r"train's schema is older than this program\. Run `init`"):
+        await start(TRAIN)
+
+
+@pytest.mark.slow
+def test_an_administrator_who_is_no_superuser_can_provision(tmp_path):
+    """On a server of its own, since roles belong to the whole server."""
+    passwords = dict.fromkeys(STATEFUL, "secret")
+    with SharedPostgres(Home(tmp_path)) as server:
+        server.execute("CREATE ROLE tenant LOGIN CREATEROLE PASSWORD 'x'")
+        server.execute("CREATE DATABASE rented OWNER tenant")
+        url = f"postgresql://tenant:x@127.0.0.1:{server.port}/rented?sslmode=disable"
+        with pytest.raises(CannotStart, match="password authentication failed"):
+            provision(url.replace(":x@", ":y@"), passwords)
+        for _ in range(2):
+            provision(url, passwords)
+        assert role_url(url, VAULT, "secret").endswith("?sslmode=disable")
+        with psycopg.connect(role_url(url, VAULT, "secret")) as vault:
+            assert vault.execute("SELECT count(*) FROM secrets").fetchone() == (0,)

@@ -22,7 +22,7 @@ from domo_contracts.calls import Call, Command, Reply, Request, Service
 from domo_contracts.errors import DomoError, InternalError, InvalidInput, Problem, TooLarge, Unavailable
 from domo_contracts.health import HEALTH
 from domo_contracts.values import Nothing
-from domo_runtime import health
+from domo_runtime import health, metrics
 from domo_runtime.lifecycle import CannotStart
 from domo_runtime.logs import conceal, current_request_id, request_context
 from domo_runtime.loops import Tasks, background, backoff
@@ -90,6 +90,7 @@ class Bus:
         try:
             reply = await request(call.subject(self.service), payload, call.timeout, headers=headers)
         except (nats.errors.Error, TimeoutError) as error:
+            metrics.CALLS_UNANSWERED.labels(self.service, call.owner).inc()
             raise Unavailable(f"The {call.owner} service does not answer. Try again shortly.") from error
         if reply.headers and _ERROR in reply.headers:
             raise DomoError.from_problem(Problem.model_validate_json(reply.data))
@@ -139,7 +140,7 @@ class Bus:
     ) -> None:
         headers = message.headers or {}
         incoming = Incoming(Service(message.subject.rpartition(".")[2]), headers.get(_KEY))
-        with request_context(headers.get(_REQUEST_ID)):
+        with request_context(headers.get(_REQUEST_ID)), metrics.CALL_SECONDS.labels(call.owner, call.name).time():
             failure: DomoError | None = None
             try:
                 reply = await handler(incoming, _parsed(call, message.data))
@@ -151,6 +152,7 @@ class Bus:
                 failure = InternalError(f"The {call.owner} failed. Its log has request {current_request_id()}.")
             log.debug("call", call=call.name, caller=incoming.caller, error=failure and failure.code)
             if failure:
+                metrics.CALL_ERRORS.labels(call.owner, call.name, failure.code).inc()
                 payload = failure.problem().model_dump_json().encode()
             await self.client.publish(message.reply, payload, headers={_ERROR: failure.code} if failure else None)
 

@@ -17,9 +17,11 @@ from domo_runtime.bus import Bus
 from domo_runtime.database import Database, Tx
 from domo_runtime.logs import request_context
 from domo_runtime.loops import Loop
+from domo_runtime.metrics import sampled_gauge, sampling
 from domo_runtime.outbox import stream_name
 
 _SILENCE_SECONDS = 30
+_LAG = sampled_gauge("domo_consumer_lag_events", "Events of the source that are not yet applied.", "service", "source")
 
 
 class Consumer:
@@ -33,6 +35,14 @@ class Consumer:
         self._following: asyncio.Timeout | None = None
         self.loop = Loop(f"{bus.service} consumer of {source}", self._follow_until_reconnect, every=0)
         bus.on_reconnect(self._begin_again)
+
+    async def run(self) -> None:
+        with sampling(self._sample):
+            await self.loop.run()
+
+    async def _sample(self) -> None:
+        missed = await self._missed()
+        _LAG.labels(self._bus.service, self._source).set(len(missed))
 
     def _begin_again(self) -> None:
         """The server has forgotten our request for a message, and perhaps the consumer."""
@@ -73,14 +83,15 @@ class Consumer:
             raise Unavailable(f"JetStream gives no events of the {self._source}: {error}") from error
 
     async def catch_up(self) -> None:
-        while True:
-            async with self._database.begin() as tx:
-                cursor = await tx.cursor(self._source)
-            missed = await self._bus.call(READ_EVENTS[self._source], ReadEvents(after=cursor))
-            if not missed.items:
-                return
-            for event in missed.items:
+        while missed := await self._missed():
+            for event in missed:
                 await self._take(event)
+
+    async def _missed(self) -> list[Recorded]:
+        """The first batch of them."""
+        async with self._database.begin() as tx:
+            cursor = await tx.cursor(self._source)
+        return (await self._bus.call(READ_EVENTS[self._source], ReadEvents(after=cursor))).items
 
     async def _take(self, event: Recorded) -> bool:
         """False if earlier events are missing."""

@@ -9,6 +9,7 @@ import structlog
 
 from domo_contracts.errors import Unavailable
 from domo_runtime.logs import request_context
+from domo_runtime.metrics import LOOP_FAILURES
 
 log = structlog.get_logger(__name__)
 
@@ -44,10 +45,12 @@ class Loop:
                     pause, delays = self._every if asked is None else min(asked, self._every), backoff()
                 except Unavailable as error:
                     pause = next(delays)
+                    LOOP_FAILURES.labels(self._name, "unavailable").inc()
                     # A neighbour that is starting or restarting is not worth a line.
                     (log.warning if pause > 1 else log.debug)("waiting", loop=self._name, cause=error.detail)
                 except Exception:
                     pause = next(delays)
+                    LOOP_FAILURES.labels(self._name, "error").inc()
                     log.exception("tick failed", loop=self._name)
             # Python 3.11's `wait_for`, which libraries use, drops a cancellation that comes with its result.
             if (task := asyncio.current_task()) and task.cancelling():

@@ -15,10 +15,12 @@ from domo_contracts.events import Recorded, event_subject
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database, Tx
 from domo_runtime.loops import Loop
+from domo_runtime.metrics import sampled_gauge
 from domo_runtime.tables import events
 
 _BATCH = 200
 _EXISTS_WITH_OTHER_SETTINGS = 10058
+_LAG = sampled_gauge("domo_outbox_lag_events", "Events that are stored, and not yet published.", "service")
 
 
 def stream_name(source: Service) -> str:
@@ -57,6 +59,12 @@ class Relay:
             async with self._database.begin() as tx:
                 await tx.move_cursor("relayed", batch[-1].seq)
         return 0 if len(batch) == _BATCH else None
+
+    async def sample(self) -> None:
+        async with self._database.begin() as tx:
+            await tx.snapshot()
+            lag = await tx.cursor("head") - await tx.cursor("relayed")
+        _LAG.labels(self._service).set(lag)
 
     async def _make_stream(self) -> None:
         # The table is the record, so the stream need only bridge a consumer's restart.

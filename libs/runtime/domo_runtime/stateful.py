@@ -1,18 +1,25 @@
 """The parts that the engine, the train and the vault each run: a database, a bus, an outbox and their routes."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from domo_contracts.calls import Service
+from domo_contracts.errors import Unavailable
 from domo_contracts.events import READ_EVENTS, Events, ReadEvents
 from domo_runtime.bus import Bus, Incoming, connected
 from domo_runtime.database import Database
-from domo_runtime.loops import Loop, Tasks, background
+from domo_runtime.loops import Loop, Tasks, background, backoff
+from domo_runtime.metrics import sampling
+from domo_runtime.migrations import require_current
 from domo_runtime.outbox import Relay, read_events
 from domo_runtime.routes import Routes, S, forget_old_keys
 from domo_runtime.settings import StatefulSettings
+
+_CONNECT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,23 @@ async def stateful(service: Service, settings: StatefulSettings) -> AsyncIterato
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url.get_secret_value())
         stack.push_async_callback(database.aclose)
+        await _require_current_schema(service, database)
         bus = await stack.enter_async_context(connected(service, settings))
         relay = Relay(bus, database, settings.nats_replicas)
+        stack.enter_context(sampling(relay.sample))
         pruning = Loop(f"{service} idempotency keys", partial(forget_old_keys, database), every=3600)
         tasks = await stack.enter_async_context(background(relay.loop.run(), pruning.run()))
         yield Stateful(bus, database, tasks)
+
+
+async def _require_current_schema(service: Service, database: Database) -> None:
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    for delay in backoff():
+        try:
+            async with database.begin() as tx:
+                await (await tx.connection()).run_sync(require_current, service)
+            return
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(delay)

@@ -29,7 +29,7 @@ class App(FastAPI):
             redirect_slashes=False,
         )
         self.state.bus = bus
-        self.add_middleware(Frame, hosts)
+        self.add_middleware(Frame, bus.service, hosts)
         answer_with_problems(self)
 
         @self.get("/readyz", tags=["health"], operation_id="ready", responses=openapi.responses([Unavailable]))

@@ -2,9 +2,11 @@
 
 import ipaddress
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import formatdate
+from http import HTTPMethod
 from urllib.parse import urlsplit
 
 import structlog
@@ -12,8 +14,10 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from domo_contracts.calls import Service
 from domo_contracts.errors import InternalError
 from domo_runtime.logs import request_context
+from domo_runtime.metrics import HTTP_SECONDS
 from domo_runtime.web.problems import UnknownHost, problem_response
 
 log = structlog.get_logger(__name__)
@@ -30,31 +34,43 @@ class Hosts:
     setting: str
     """The variable that sets the public URL."""
 
-    def allow(self, header: str) -> bool:
+    def allow(self, header: str, service: Service) -> bool:
         try:
             name = urlsplit(f"//{header}").hostname
         except ValueError:
             return False
+        everywhere = self.listen in ("0.0.0.0", "::")
+        if everywhere and name == service:  # As other containers call it. No web page has a name without a dot.
+            return True
         with suppress(ValueError):
-            if ipaddress.ip_address(name or "").is_loopback or self.listen in ("0.0.0.0", "::"):
+            if ipaddress.ip_address(name or "").is_loopback or everywhere:
                 return True
         return name is not None and name in ("localhost", self.listen.lower(), urlsplit(self.public_url or "").hostname)
 
 
+def _kind_of(scope: Scope) -> tuple[str, str]:
+    """The method and the route's template. Nothing that a caller makes up becomes a label."""
+    method = scope.get("method")
+    return method if method in HTTPMethod.__members__ else "other", getattr(scope.get("route"), "path", "other")
+
+
 class Frame:
-    def __init__(self, app: ASGIApp, hosts: Hosts) -> None:
+    def __init__(self, app: ASGIApp, service: Service, hosts: Hosts) -> None:
         self._app = app
+        self._service = service
         self._hosts = hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         given = headers.get(REQUEST_ID, "")
         status: int | None = None
+        began = time.monotonic()
 
         async def stamped(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                HTTP_SECONDS.labels(self._service, *_kind_of(scope), status).observe(time.monotonic() - began)
                 reply = MutableHeaders(scope=message)
                 reply[REQUEST_ID] = request_id
                 reply["Date"] = formatdate(usegmt=True)
@@ -63,7 +79,7 @@ class Frame:
             await send(message)
 
         app = self._app
-        if not self._hosts.allow(headers.get("Host", "")):
+        if not self._hosts.allow(headers.get("Host", ""), self._service):
             advice = f"This server does not answer to that host name. Set {self._hosts.setting} to its public address."
             app = problem_response(UnknownHost(advice))
         with request_context(given if re.fullmatch(r"[A-Za-z0-9._-]{1,64}", given) else None) as request_id:
