@@ -94,6 +94,7 @@ class Project(Model):
     landing: LandingMode
     merge: MergeMethod
     author: str | None
+    files: dict[str, str] = {}
     created_at: datetime
 
 

@@ -1,7 +1,7 @@
 """The train's repositories: one for each project, with the base and every queue's commits.
 
-Git itself moves over HTTP. The door passes `/git/{project}.git/...` on to the train unchanged, with the ticket as
-the password, and the train asks the engine what that ticket may do.
+Git itself moves over HTTP. The door passes `/git/{project}.git/...` on to the train unchanged, with a sandbox's
+ticket or a free agent's token as the password, and the train asks the engine what that may do.
 """
 
 from enum import StrEnum
@@ -18,6 +18,10 @@ def base_ref(base: str) -> str:
 
 def queue_ref(queue: int) -> str:
     return f"refs/queues/{queue}"
+
+
+def queue_branch(queue: int) -> str:
+    return f"domo/{queue}"
 
 
 def candidate_ref(queue: int) -> str:
@@ -38,18 +42,26 @@ class SampleRemote(Model):
     repo: str
 
 
+class GrantQuery(Model):
+    project: str | None = None
+    """The one that the URL names. A ticket is for one project, and needs none."""
+
+
 class Grant(Model):
     project: Project
-    read: list[str]
-    """The refs that may be fetched. No other is shown or served."""
-    write: str | None
-    """The one ref that may be pushed. It may be forced, since an agent may rebase."""
+    read: list[str] = []
+    """The refs that a ticket may fetch. No other is shown or served."""
+    write: str | None = None
+    """The one ref that a ticket may push. It may be forced, since an agent may rebase."""
+    booked: list[int] | None = None
+    """For a free agent: the queues that it holds now. It reads the base, and reads and writes these as `domo/N`."""
 
 
 class CommitQuery(Model):
     project_id: int
     queue: int
-    commit: str
+    commit: str | None
+    """It may be abbreviated. None for whatever the queue's ref points at."""
     paths: list[str]
 
 
@@ -58,6 +70,30 @@ class CommitFacts(Model):
     """The queue's ref points at the commit."""
     missing: list[str]
     """Those of the paths that are neither a file nor a folder in it."""
+    head: str | None = None
+    """What the queue's ref points at. None if nothing was ever pushed."""
+
+
+class Submodule(Model):
+    parent: str
+    """The path of the submodule that holds it, or `.`."""
+    path: str
+    """Within the parent."""
+    name: str
+    commit: str
+    key: str
+    """The door serves it at `/git/{project}.git/modules/{key}`."""
+
+
+class Submodules(Model):
+    items: list[Submodule]
+    """Each comes after its parent."""
+    problems: list[str]
+    """Why others are left out."""
+
+
+class OfCommit(Model):
+    commit: str
 
 
 class DiffQuery(Paging):
@@ -116,4 +152,5 @@ INSPECT_COMMIT = Call(TRAIN, "repositories.inspect", CommitQuery, CommitFacts, {
 READ_DIFF = Call(TRAIN, "repositories.diff", DiffRequest, Diff, {GATEWAY}, (NotFound,), timeout=30)
 MAKE_SAMPLE = Call(TRAIN, "repositories.sample", Nothing, SampleRemote, {GATEWAY}, timeout=30)
 """Makes a remote for the sample project in the train's folder, unless it is there."""
-GET_GRANT = Call(ENGINE, "orders.grant", WithToken[Nothing], Grant, {TRAIN}, (Unauthorized,))
+GET_GRANT = Call(ENGINE, "orders.grant", WithToken[GrantQuery], Grant, {TRAIN}, (Unauthorized, NotFound))
+"""Asked at each request, and again when a push has arrived whole."""

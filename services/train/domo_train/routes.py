@@ -15,6 +15,7 @@ from domo_contracts.repositories import (
     CommitQuery,
     Diff,
     DiffRequest,
+    GrantQuery,
     Probed,
     Remote,
     SampleRemote,
@@ -47,7 +48,7 @@ async def make_sample(context: Context[Train], _: Nothing) -> SampleRemote:
 @routes.handle(REFRESH_BASE)
 async def refresh_base(context: Context[Train], ticket: WithToken[Nothing]) -> Nothing:
     train = context.service
-    project = (await train.bus.call(GET_GRANT, ticket)).project
+    project = (await train.bus.call(GET_GRANT, WithToken[GrantQuery](token=ticket.token, body=GrantQuery()))).project
     repository = await train.repositories.of(project.id)
     async with train.remotes.connect(project, repository) as connection:
         await connection.fetch(repository, project.base)
@@ -57,14 +58,13 @@ async def refresh_base(context: Context[Train], ticket: WithToken[Nothing]) -> N
 @routes.handle(INSPECT_COMMIT)
 async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitFacts:
     repository = await context.service.repositories.of(query.project_id)
-    commit = await repository.commit(query.commit)
+    head = await repository.commit(queue_ref(query.queue))
+    commit = await repository.commit(query.commit) if query.commit else head
     if commit is None:
-        return CommitFacts(held=False, missing=query.paths)
+        return CommitFacts(held=False, missing=query.paths, head=head)
     present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))} if query.paths else set()
-    return CommitFacts(
-        held=await repository.commit(queue_ref(query.queue)) == commit,
-        missing=[path for path in query.paths if _plain(path) not in present],
-    )
+    missing = [path for path in query.paths if _plain(path) not in present]
+    return CommitFacts(held=head == commit, missing=missing, head=head)
 
 
 def _plain(path: str) -> str:

@@ -21,8 +21,8 @@ from starlette.types import Receive, Scope, Send
 
 from domo_contracts import limits
 from domo_contracts.errors import DomoError, Forbidden, InvalidInput, NotFound, TooLarge, Unauthorized
-from domo_contracts.repositories import GET_GRANT, Grant
-from domo_contracts.values import Nothing, WithToken
+from domo_contracts.repositories import GET_GRANT, Grant, GrantQuery
+from domo_contracts.values import WithToken
 from domo_runtime.bus import Bus
 from domo_runtime.git import Git
 from domo_runtime.lifecycle import CannotStart
@@ -69,7 +69,7 @@ class GitServer:
         )
 
     async def _admit(self, request: Request, service: str) -> tuple[Grant, Repository]:
-        grant = await self._bus.call(GET_GRANT, WithToken[Nothing](token=_ticket(request), body=Nothing()))
+        grant = await self._bus.call(GET_GRANT, WithToken[GrantQuery](token=_ticket(request), body=GrantQuery()))
         if grant.project.name != request.path_params["project"]:
             raise NotFound("This ticket is for another project.")
         if service not in (_FETCH, _PUSH):
