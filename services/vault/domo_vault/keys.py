@@ -1,10 +1,12 @@
 """Argon2id makes a key of the passphrase."""
 
 import asyncio
+import hmac
 import os
 from dataclasses import dataclass, field
 
 from argon2.low_level import Type, hash_secret_raw
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from domo_runtime.sealing import Sealer
 
@@ -23,6 +25,7 @@ class Key(Sealer):
     def __init__(self, recipe: Recipe, material: bytes) -> None:
         super().__init__(material)
         self.recipe = recipe
+        self.for_backups = X25519PrivateKey.from_private_bytes(hmac.digest(material, b"backups", "sha256"))
 
 
 async def derive(passphrase: str, recipe: Recipe) -> Key:

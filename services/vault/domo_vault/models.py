@@ -27,6 +27,8 @@ class LockRow(Base):
     lanes: Mapped[int]
     proof: Mapped[bytes]
     """An empty text sealed with the key, which tells the right passphrase from a wrong one."""
+    backup_key: Mapped[bytes]
+    """The public half of `Key.for_backups`. With it a backup is sealed without the passphrase."""
 
 
 class SetupCodeRow(Base):

@@ -140,4 +140,5 @@ def _prove(key: Key, proof: bytes | None) -> None:
 
 
 def _lock(key: Key) -> dict[str, object]:
-    return {**asdict(key.recipe), "proof": key.seal("", _PROOF)}
+    public = key.for_backups.public_key().public_bytes_raw()
+    return {**asdict(key.recipe), "proof": key.seal("", _PROOF), "backup_key": public}

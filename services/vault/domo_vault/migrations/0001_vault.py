@@ -14,7 +14,8 @@ def upgrade() -> None:
             passes integer NOT NULL,
             memory_kib integer NOT NULL,
             lanes integer NOT NULL,
-            proof bytea NOT NULL
+            proof bytea NOT NULL,
+            backup_key bytea NOT NULL
         );
 
         CREATE TABLE setup_codes (digest bytea PRIMARY KEY);
