@@ -1,5 +1,6 @@
 """What all of a sandbox's orders share: its folder, its cages and its caches."""
 
+import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -19,17 +20,29 @@ class Grounds:
     def __init__(self, settings: SandboxSettings, folder: Path, cages: Cages) -> None:
         self.settings = settings
         self.caches = Caches(folder)
-        self._folder = folder
-        self._cages = cages
+        self.folder = folder
+        self.cages = cages
+        self.private = (folder, *(path.absolute() for path in settings.private_paths))
 
     def workspace(self, checkout: Checkout, root: Path | None = None) -> Workspace:
         """The queue's own, unless another place is given."""
-        root = root or self._folder / "work" / str(checkout.queue)
-        private = (self._folder, *(path.absolute() for path in self.settings.private_paths))
-        return Workspace(root, self.caches.path(checkout), self._cages, private)
+        root = root or self.folder / "work" / str(checkout.queue)
+        return Workspace(root, self.caches.path(checkout), self.cages, self.private)
+
+    def queues(self) -> list[int]:
+        """Those that have a workspace here."""
+        return sorted(int(root.name) for root in self.folder.glob("work/*") if root.name.isdecimal())
+
+    async def dispose(self, queue: int) -> None:
+        root = self.folder / "work" / str(queue)
+        (root / "made").unlink(missing_ok=True)  # So that what a crash leaves of it counts for nothing.
+        await folders.remove(root)
+
+    def free_mb(self) -> int:
+        return shutil.disk_usage(self.folder).free // 2**20
 
     def scratch(self, lease: Lease) -> Path:
-        return self._folder / "scratch" / str(lease.run)
+        return self.folder / "scratch" / str(lease.run)
 
     def door(self, order: Execute | HandOver) -> Door:
         return Door.of(self.settings.door_url, order.checkout, order.ticket)
