@@ -6,10 +6,14 @@ ticket or a free agent's token as the password, and the train asks the engine wh
 
 from enum import StrEnum
 
+from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, Call
 from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, Unauthorized, VaultLocked
 from domo_contracts.projects import Project
 from domo_contracts.values import GitPath, Model, Nothing, Paging, WithToken
+
+PUSH_BYTES_READ = 4 * limits.PACK_BYTES
+"""Git hears why a push is refused only once it has sent all of it, so this much is read and thrown away."""
 
 
 def base_ref(base: str) -> str:

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from domo_contracts import limits
 from domo_contracts.errors import Unavailable
+from domo_contracts.repositories import PUSH_BYTES_READ
 from domo_contracts.values import Name
 from domo_runtime.logs import current_request_id
 from domo_runtime.web.bodies import bounded
@@ -58,7 +59,7 @@ async def _relay(request: Request, path: str) -> Response:
         train.base_url.join(path),
         params=request.query_params.multi_items(),  # type: ignore[arg-type]
         headers=[*_only(_TO_TRAIN, request.headers.raw), (REQUEST_ID.encode(), (current_request_id() or "").encode())],
-        content=bounded(request, limits.PACK_BYTES),
+        content=bounded(request, limits.PACK_BYTES if "Content-Length" in request.headers else PUSH_BYTES_READ),
         extensions={"timeout": train.timeout.as_dict()},
     )
     try:

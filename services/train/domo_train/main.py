@@ -9,10 +9,10 @@ from domo_runtime.stateful import stateful
 from domo_train.landings.dispatcher import Dispatcher
 from domo_train.landings.leadership import Leadership
 from domo_train.remotes.connection import Remotes
-from domo_train.repositories.server import GitServer
 from domo_train.repositories.store import Repositories
 from domo_train.routes import routes
 from domo_train.service import Train
+from domo_train.serving.server import GitServer
 from domo_train.settings import TrainSettings
 
 
@@ -25,7 +25,7 @@ async def running(settings: TrainSettings) -> AsyncIterator[Train]:
         stack.push_async_callback(leadership.resign)  # Last, when no push of ours is left.
         parts = await stack.enter_async_context(stateful(TRAIN, settings))
         train = Train(parts.bus, parts.database, folder, Repositories(folder), Remotes(parts.bus, folder))
-        server = GitServer(parts.bus, train.repositories, folder / "hooks")
+        server = GitServer(train)
         await stack.enter_async_context(listening(server.app, settings.train_host, settings.train_port, "the train"))
         await Dispatcher(train, leadership, parts.tasks).start()
         await parts.serve(train, routes)

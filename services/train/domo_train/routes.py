@@ -60,11 +60,11 @@ async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitF
     repository = await context.service.repositories.of(query.project_id)
     head = await repository.commit(queue_ref(query.queue))
     commit = await repository.commit(query.commit) if query.commit else head
-    if commit is None:
-        return CommitFacts(held=False, missing=query.paths, head=head)
-    present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))} if query.paths else set()
+    present = set()
+    if commit and query.paths:
+        present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))}
     missing = [path for path in query.paths if _plain(path) not in present]
-    return CommitFacts(held=head == commit, missing=missing, head=head)
+    return CommitFacts(held=commit is not None and head == commit, missing=missing, head=head)
 
 
 def _plain(path: str) -> str:

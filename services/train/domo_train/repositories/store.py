@@ -1,9 +1,11 @@
 """One bare repository for each project. Nothing in it is ever pruned, and every move of a ref is in its reflog."""
 
 import asyncio
+import copy
 import os
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,12 +24,30 @@ def shown(path: bytes) -> str:
     return path.decode(errors="backslashreplace")
 
 
+def as_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git = Git(folder, {"core.logAllRefUpdates": "always"}, {"GIT_DIR": str(folder)})
         self.base_lock = asyncio.Lock()
         """Held while the base is fetched or moved, so that an older tip never overwrites a newer one."""
+
+    def adding(self, folder: Path) -> "Repository":
+        """The same repository, except that new objects go into that empty folder."""
+        for name in ("info", "pack"):
+            (folder / name).mkdir()
+        (folder / "info/alternates").write_bytes(bytes(self.folder / "objects") + b"\n")
+        other = copy.copy(self)
+        other.git = self.git.using(env={"GIT_OBJECT_DIRECTORY": str(folder)})
+        return other
+
+    async def refs(self, *names: str) -> dict[str, str]:
+        """The refs that have, or lie under, one of these names, each with its object's id."""
+        listing = await self.git("for-each-ref", "--format=%(refname) %(objectname)", *names)
+        return dict(line.split(" ") for line in listing.split("\n") if line)
 
     async def commit(self, name: str) -> str | None:
         """The id of the commit that a full ref or an id names, if there is one."""
@@ -60,7 +80,7 @@ class Repository:
     async def make_room_for(self, base: str) -> None:
         """An earlier base may be in the way: git cannot hold both `release` and `release/2`."""
         wanted = base_ref(base)
-        for ref in (await self.git("for-each-ref", "--format=%(refname)", "refs/heads")).split("\n"):
+        for ref in await self.refs("refs/heads"):
             if ref.startswith(f"{wanted}/") or wanted.startswith(f"{ref}/"):
                 await self.unlock(ref)
                 await self.unlock("packed-refs")

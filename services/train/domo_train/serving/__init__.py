@@ -1,0 +1,1 @@
+"""Serves the repositories to sandboxes and free agents, who reach them through the door."""

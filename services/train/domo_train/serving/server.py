@@ -1,0 +1,93 @@
+"""Git's smart HTTP protocol. Each request gets just what the engine grants its ticket or token at that moment."""
+
+from functools import partial
+
+import structlog
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from domo_contracts import limits
+from domo_contracts.errors import DomoError, Forbidden, RepositoryUnusable, Unauthorized, Unavailable, VaultLocked
+from domo_contracts.repositories import PUSH_BYTES_READ, base_ref
+from domo_train.service import Train
+from domo_train.serving import pushes
+from domo_train.serving.access import Access, admit
+from domo_train.serving.fetches import View
+from domo_train.serving.packets import Body, section
+
+log = structlog.get_logger(__name__)
+
+_FETCH, _PUSH = "git-upload-pack", "git-receive-pack"
+_NO_CACHE = {"Cache-Control": "no-store"}
+
+
+class GitServer:
+    def __init__(self, train: Train, pack_bytes: int = limits.PACK_BYTES) -> None:
+        self._train = train
+        self._pack_bytes = pack_bytes
+        self.app = Starlette(
+            routes=[
+                Route("/git/{project}.git/info/refs", self._advertise),
+                Route(f"/git/{{project}}.git/{_FETCH}", self._fetch, methods=["POST"]),
+                Route(f"/git/{{project}}.git/{_PUSH}", self._push, methods=["POST"]),
+            ],
+            exception_handlers={DomoError: _refusal, ClientDisconnect: lambda *_: Response(status_code=400)},
+        )
+
+    async def _advertise(self, request: Request) -> Response:
+        access, service = await admit(self._train, request), request.query_params.get("service", "")
+        if service not in (_FETCH, _PUSH):
+            raise Forbidden("Only git's smart protocol is served.")
+        if access.free:
+            await self._refresh(access)
+        if service == _FETCH:
+            refs = await (await self._view(access)).advertisement()
+        else:
+            refs = await pushes.advertisement(_pusher(access))
+        body = section([f"# service={service}"]) + refs
+        return Response(body, headers=_NO_CACHE, media_type=f"application/x-{service}-advertisement")
+
+    async def _fetch(self, request: Request) -> Response:
+        view = await self._view(await admit(self._train, request))
+        wishes = await view.wishes(Body(request, limits.BODY_BYTES))
+        return StreamingResponse(view.answer(wishes), headers=_NO_CACHE, media_type=f"application/x-{_FETCH}-result")
+
+    async def _push(self, request: Request) -> Response:
+        access = _pusher(await admit(self._train, request))
+        body = Body(request, PUSH_BYTES_READ)
+        report = await pushes.Push(access, body, self._pack_bytes, partial(admit, self._train, request)).report()
+        return Response(report, headers=_NO_CACHE, media_type=f"application/x-{_PUSH}-result")
+
+    async def _view(self, access: Access) -> View:
+        refs, base = await access.shown(), base_ref(access.project.base)
+        if access.free and base in refs:
+            refs = dict.fromkeys(access.writable, refs[base]) | refs  # A branch begins at the base.
+        return View(access.repository, refs, base)
+
+    async def _refresh(self, access: Access) -> None:
+        """Work can go on from the base as it was last fetched, since the train rebases it anyway."""
+        project, repository = access.project, access.repository
+        try:
+            async with self._train.remotes.connect(project, repository) as remote:
+                await remote.fetch(repository, project.base)
+        except (RepositoryUnusable, VaultLocked, Forbidden) as error:
+            log.warning("the base cannot be fetched", project=project.name, cause=error.detail)
+            if not await repository.commit(base_ref(project.base)):
+                cause = error.detail.partition("\n")[0]
+                raise Unavailable(f"The project cannot be fetched until the operator acts. {cause}") from None
+
+
+def _pusher(access: Access) -> Access:
+    """A free agent is let through, to be told about each ref that it pushes."""
+    if not access.free and not access.writable:
+        raise Forbidden("This ticket may not push.")
+    return access
+
+
+def _refusal(_: Request, error: Exception) -> Response:
+    """As plain text, which git shows to its user."""
+    assert isinstance(error, DomoError)
+    challenge = {"WWW-Authenticate": 'Basic realm="maggiordomo"'} if isinstance(error, Unauthorized) else None
+    return PlainTextResponse(f"{error.detail}\n", error.status, challenge)
