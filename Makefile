@@ -1,8 +1,10 @@
 # Every target installs what it lacks first. `make run ARGS='--port 8000'` and `make test ARGS=tests/cli` pass ARGS on.
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+ON_CONTAINERS := tests/runtime/test_bus.py tests/runtime/test_events.py tests/runtime/test_schemas.py \
+	tests/engine/test_runs.py tests/vault/test_secrets.py tests/train/test_landings.py
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
-	--python-version 3.11 pyproject.toml
+	--python-version 3.11
 
 .PHONY: up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
 .NOTPARALLEL:
@@ -25,14 +27,21 @@ demo: setup
 	@exec $(BIN)/domo demo
 
 test-setup:
-	@scripts/system-packages git git-lfs postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl
+	@scripts/system-packages git git-lfs postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl curl jq
 	@scripts/python-packages dev
 
 test: test-setup
 	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-full: test-setup
-	$(PYTEST) -m slow $(ARGS)
+	@scripts/hermes
+	$(PYTEST) -m slow --ignore tests/compose $(ARGS)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory test-docker)
+
+# The Compose tests share one stack, and so one process.
+test-docker: test-setup
+	$(BIN)/pytest $(or $(ARGS),tests/compose)
+	$(if $(ARGS),,SERVERS=containers $(PYTEST) $(ON_CONTAINERS))
 
 check:
 	@scripts/python-packages dev
@@ -42,5 +51,6 @@ check:
 	$(BIN)/lint-imports
 
 lock:
-	$(COMPILE) --output-file requirements/runtime.txt $(ARGS)
-	$(COMPILE) --group dev --constraints requirements/runtime.txt --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) pyproject.toml --output-file requirements/runtime.txt $(ARGS)
+	$(COMPILE) pyproject.toml --group dev --constraints requirements/runtime.txt --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) requirements/hermes.in --output-file requirements/hermes.txt $(ARGS)

@@ -162,6 +162,8 @@ services:
     environment:
       DOMO_NATS_REPLICAS:
     volumes: ["secrets-vault:/run/secrets:ro"]
+    # It finishes a refresh of a log-in, whose token works only once.
+    stop_grace_period: 30s
     networks: [database, services]
     depends_on: *after-init
 

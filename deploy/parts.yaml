@@ -2,6 +2,7 @@
 # service's shape, it picks one of two parts by name: `train${DOMO_REPOS:+-with-repositories}`.
 services:
   hardened:
+    init: true
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
@@ -15,7 +16,6 @@ services:
     extends: hardened
     image: ${DOMO_IMAGE_PREFIX:-${COMPOSE_PROJECT_NAME}}-services
     pull_policy: never
-    init: true
     tmpfs: ["/tmp:mode=1777,size=64m"]
 
   service:
@@ -41,7 +41,7 @@ services:
       target: sandbox
       network: ${DOMO_BUILD_NETWORK:-default}
       args: {BASE_IMAGE: "${DOMO_BASE_IMAGE:-debian:trixie-slim}"}
-    command: [start-sandbox]
+    command: [/opt/domo/bin/start-sandbox]
     scale: ${DOMO_SANDBOXES:-1}
     environment:
       # A new number replaces every copy, so that the names in use are always the first ones.

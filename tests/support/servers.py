@@ -1,7 +1,11 @@
-"""Real servers for tests: one PostgreSQL for the session, and a database and a nats-server for each test."""
+"""Real servers for tests: one PostgreSQL for the session, and a database and a nats-server for each test.
+
+They are the system's binaries, or with SERVERS=containers, containers.
+"""
 
 import asyncio
 import itertools
+import os
 import shutil
 import threading
 from contextlib import AsyncExitStack
@@ -16,8 +20,12 @@ from domo_cli.stack.postgres import postgres
 from domo_cli.stack.wiring import Options, Wiring
 from domo_runtime.bus import connected
 from domo_runtime.settings import ServiceSettings
+from tests.support import containers
 
 _databases = itertools.count()
+_postgres, _nats = {"binaries": (postgres, nats), "containers": (containers.postgres, containers.nats)}[
+    os.environ.get("SERVERS", "binaries")
+]
 
 
 class SharedPostgres:
@@ -32,7 +40,7 @@ class SharedPostgres:
 
     def __enter__(self):
         self._thread.start()
-        self._admin_url = self._run(self._stack.enter_async_context(postgres(self.home, self.port)))
+        self._admin_url = self._run(self._stack.enter_async_context(_postgres(self.home, self.port)))
         return self
 
     def __exit__(self, *_):
@@ -85,7 +93,7 @@ async def wiring(shared_postgres, database_url, home):
     """The settings of every service, as `domo up` makes them. No service is running yet."""
     port = free_port()
     options = Options(home.path, port=free_port(), door_port=free_port())
-    async with nats(home, port) as nats_url:
+    async with _nats(home, port) as nats_url:
         yield Wiring(options, home, database_url, nats_url, (shared_postgres.port, port))
 
 

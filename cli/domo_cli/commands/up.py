@@ -50,6 +50,13 @@ def up(
     passphrase_file: Annotated[
         Path | None, Option(envvar="DOMO_PASSPHRASE_FILE", help="Create or unlock the vault from this file.")
     ] = None,
+    metrics_port: Annotated[
+        int | None,
+        Option(envvar="DOMO_METRICS_PORT", min=1, max=65534, metavar="PORT", help="Serve metrics on it and the next."),
+    ] = None,
+    metrics_host: Annotated[
+        str, Option(envvar="DOMO_METRICS_HOST", metavar="ADDRESS", help="Where metrics are served.")
+    ] = "127.0.0.1",
     log_level: Annotated[LogLevel, Option(envvar="DOMO_LOG_LEVEL", case_sensitive=False)] = LogLevel.INFO,
 ) -> None:
     """Start the stack, and run it until Ctrl-C."""
@@ -68,6 +75,8 @@ def up(
         door_url=address(door_url) if door_url else None,
         passphrase_file=expanded(passphrase_file) if passphrase_file else None,
         log_level=log_level,
+        metrics_host=metrics_host,
+        metrics_port=metrics_port,
     )
 
     @asynccontextmanager

@@ -42,12 +42,16 @@ class Home:
 
     def password(self, name: str) -> str:
         """Generated the first time that it is asked for."""
+        if name not in self._passwords():
+            self.keep_password(name, secrets.token_hex(24))
+        return self._passwords()[name]
+
+    def keep_password(self, name: str, value: str) -> None:
+        write_private(self.path / _PASSWORDS, json.dumps(self._passwords() | {name: value}, indent=2))
+
+    def _passwords(self) -> dict[str, str]:
         file = self.path / _PASSWORDS
-        known: dict[str, str] = json.loads(file.read_text()) if file.exists() else {}
-        if name not in known:
-            known[name] = secrets.token_hex(24)
-            write_private(file, json.dumps(known, indent=2))
-        return known[name]
+        return json.loads(file.read_text()) if file.exists() else {}
 
 
 @contextmanager

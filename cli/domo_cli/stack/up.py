@@ -20,6 +20,7 @@ from domo_cli.stack.ports import free_port, local_url
 from domo_cli.stack.postgres import postgres
 from domo_cli.stack.wiring import Options, Wiring
 from domo_runtime.listener import bind
+from domo_runtime.monitoring import monitored
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
         binaries.git()
         with bind(options.host, options.port, "--port"), bind(options.door_host, options.door_port, "--door-port"):
             pass
+        for port in options.metrics_ports:
+            bind(options.metrics_host, port, "--metrics-port").close()
 
         postgres_port, nats_port = free_port(), free_port()
         nats_url = await parts.enter_async_context(nats(home, nats_port))
@@ -50,6 +53,7 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
         await parts.enter_async_context(domo_train.main.running(wiring.train()))
         await parts.enter_async_context(domo_door.main.running(wiring.door()))
         await parts.enter_async_context(domo_gateway.main.running(wiring.gateway()))
+        await parts.enter_async_context(monitored(options.metrics_host, options.metrics_port))
 
         gateway = local_url(options.host, options.port)
         async with httpx.AsyncClient(base_url=gateway, trust_env=False) as client:

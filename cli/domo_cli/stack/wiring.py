@@ -35,6 +35,13 @@ class Options:
     door_url: str | None = None
     passphrase_file: Path | None = None
     log_level: str = "info"
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = None
+
+    @property
+    def metrics_ports(self) -> tuple[int, ...]:
+        """This process's, and the sandbox's."""
+        return (self.metrics_port, self.metrics_port + 1) if self.metrics_port else ()
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,7 @@ class Wiring:
             host=self.options.host,
             port=self.options.port,
             url=self.options.url,
+            door_url=self.options.door_url or local_url(self.options.door_host, self.options.door_port),
         )
 
     def door(self) -> DoorSettings:
@@ -115,8 +123,10 @@ class Wiring:
             "DOMO_NATS_PASSWORD": nats_password(self.home, SANDBOX),
             "DOMO_SANDBOX_DIR": str(self.home.path / "sandbox"),
             "DOMO_DOOR_URL": local_url(options.door_host, options.door_port),
-            "DOMO_STACK_PORTS": json.dumps([options.port, self.train_port, *self.server_ports]),
+            "DOMO_STACK_PORTS": json.dumps([options.port, self.train_port, *self.server_ports, *options.metrics_ports]),
             "DOMO_PRIVATE_PATHS": json.dumps([str(path) for path in private]),
             "DOMO_LOG_LEVEL": options.log_level,
+            "DOMO_METRICS_HOST": options.metrics_host,
+            "DOMO_METRICS_PORT": str(options.metrics_ports[1]) if options.metrics_ports else "",
         }
         return Program("sandbox", (sys.executable, "-I", "-m", "domo_sandbox"), env)

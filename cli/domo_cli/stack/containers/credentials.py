@@ -51,7 +51,8 @@ class Credentials:
         # The proxy's connections come from Docker's bridge. On a loopback port, nobody else's do.
         proxies = "*" if ipaddress.ip_address(choices.host).is_loopback else "127.0.0.1"
         shares[GATEWAY] |= {"domo_url": choices.gateway_address, "proxies": proxies}
-        shares[DOOR] |= {"domo_door_url": choices.door_address}
+        for service in (GATEWAY, DOOR):
+            shares[service]["domo_door_url"] = choices.door_address
         shares[SANDBOX] = sandbox_files("local", self.bus_access(SANDBOX), "http://door:7807", choices.port)
 
         for service, files in shares.items():

@@ -1,0 +1,53 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.compose.machines import Server, bridge_address
+from tests.doubles.model_server import ModelServer
+from tests.support.containers import ROOT, require_docker
+from tests.support.operator import PASSPHRASE
+
+
+@pytest.fixture(scope="package")
+def compose_plugin():
+    require_docker()
+    found = subprocess.run([ROOT / "scripts/docker-compose"], stdout=subprocess.PIPE, text=True, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        # They would win over a test's `.env`, and could point it at a real stack.
+        for name in [name for name in os.environ if name.startswith(("DOMO_", "COMPOSE_"))]:
+            patch.delenv(name)
+        patch.setenv("DOCKER_CONFIG", found.stdout.strip())
+        yield
+
+
+@pytest.fixture(scope="package")
+def shared_server(compose_plugin, tmp_path_factory):
+    """After a newcomer's first `make up`, and the log-in that it suggests."""
+    server = Server(tmp_path_factory.mktemp("server"))
+    server.build()
+    try:
+        server.greeting = server.make("up")
+        server.link = re.search(r"deploy/domo login '(.+)'", server.greeting)[1]
+        server.domo("login", server.link, typed=PASSPHRASE)
+        yield server
+    finally:
+        server.compose.stop()
+
+
+@pytest.fixture
+async def server(shared_server):
+    """A test begins with `await server.configure(...)`."""
+    yield shared_server
+    if shared_server.operator:
+        await shared_server.operator.http.aclose()
+        shared_server.operator = None
+    logs = "".join(shared_server.compose.get_logs())
+    print(logs[-30_000:])
+
+
+@pytest.fixture
+def model(compose_plugin):
+    with ModelServer(host=bridge_address()) as model:
+        yield model

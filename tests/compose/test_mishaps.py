@@ -1,0 +1,81 @@
+"""Containers that die, and volumes that are lost."""
+
+import subprocess
+
+import pytest
+
+from tests.compose.machines import SERVICES, docker
+from tests.compose.work import Shop, add_cli, committing
+from tests.doubles.model_server import Run, Say
+from tests.support.operator import PASSPHRASE
+from tests.support.repositories import bare_remote, git
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+
+async def crash(server, service):
+    """From within, since after `docker kill` Docker does not apply the restart policy."""
+    (victim,) = server.containers(service)
+    kill = ["docker", "exec", victim["Id"], "sh", "-c", "read program _ < /proc/1/task/1/children; kill -KILL $program"]
+    subprocess.run(kill, check=False)  # noqa: ASYNC221  It dies with the container.
+    await eventually(lambda: server.containers(service)[0]["RestartCount"] > victim["RestartCount"])
+
+
+async def lose_the_nats_volume(server):
+    docker("rm", "--force", server.containers("nats")[0]["Id"])
+    docker("volume", "rm", f"{server.project}_nats")
+    server.run("docker", "compose", "up", "--detach", "--no-deps", "nats")
+
+
+async def test_killing_each_container_and_deleting_the_nats_volume_loses_nothing_and_lands_nothing_twice(server):
+    """At each blow, one queue is in mid-step, another is on its way to landing, and a third has just been let go."""
+    await server.configure()
+    shop = await Shop(server, "crashes").open()
+    await server.operator.patch("/settings", slots={"external": 4})
+    victims = ("postgres", "nats", *SERVICES, "volume")
+    long = await shop.start("long")
+    await shop.waiting(long)
+    queues = []
+    for victim in victims:
+        queues.append(await shop.start(victim))
+        await shop.waiting(queues[-1])
+        await shop.release(victim)
+        await (lose_the_nats_volume(server) if victim == "volume" else crash(server, victim))
+        await server.ready()
+    await shop.release("long")
+    for queue in (*queues, long):
+        await shop.landed_once(queue)
+    assert sorted(shop.added()) == sorted((*victims, "long"))
+
+
+async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_queue_resumes_its_session(server, model):
+    await server.configure()
+    op, remote = server.operator, bare_remote(server.repositories / "restored.git")
+    deliver = Run("domo-door deliver --brief Done.")
+    model.when("Make one", Run(committing("one") + " && echo kept > untracked"), deliver, Say("It is swordfish."))
+    model.when("Make two", Run("cat untracked && " + committing("two")), deliver)
+    await add_cli(op, "restored", "claude", model)
+    await op.post("/projects", name="restored", repo=str(remote), check="cat one two", landing="auto", min_docs=[])
+    queue = await op.start("Make one.", "Make two.", project="restored", agent="restored", cap=1)
+    paused = await op.until(queue, reason="step_cap", within=180)
+
+    archive = server.folder / "my backups/last night"
+    archive.parent.mkdir()
+    server.make("backup", f"FILE={archive}")
+    assert len(server.compose.get_containers()) == 8
+    assert model.key.encode() not in archive.read_bytes()
+    assert "never overwrites" in server.make("restore", f"FILE={archive}", fails=True)
+
+    server.compose.stop()
+    assert docker("volume", "ls", "--quiet", "--filter", f"name={server.project}_") == ""
+    assert "setup#" not in server.make("restore", f"FILE={archive}", typed=PASSPHRASE)
+    assert (await op.get("/vault"))["state"] == "locked"
+    await server.ready()
+
+    await op.post(f"/queues/{queue}/accept", steps_cap=2)
+    landed = await op.until(queue, outcome="landed", within=180)
+    resumed = next(request for request in model.requests if "Make two" in request.prompt)
+    assert "It is swordfish." in resumed
+    assert (resumed.key, resumed.session, landed["session_id"]) == (model.key, *[paused["session_id"]] * 2)
+    assert git(remote, "log", "--format=%s", "main").split("\n") == ["Add two", "Add one", "Begin"]
