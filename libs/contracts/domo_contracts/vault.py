@@ -111,6 +111,7 @@ class SecretUse(StrEnum):
 
     REPOSITORY = "repository"
     AGENT = "agent"
+    FILE = "file"
 
 
 class SecretValue(Input):
@@ -132,9 +133,19 @@ class RunSecrets(Model):
     variables: dict[str, str] = Field(repr=False)
 
 
+class FileSecrets(Model):
+    files: dict[str, str]
+    """Paths in a checkout, each with the name of its secret."""
+
+
+class SuppliedFiles(Model):
+    files: dict[str, str] = Field(repr=False)
+    """Paths in a checkout, each with its text."""
+
+
 class Redaction(Model):
     names: list[str]
-    """Of agents' secrets."""
+    """Of agents' secrets, and of supplied files."""
     texts: list[str] = Field(repr=False)
 
 
@@ -198,9 +209,15 @@ SAVE_SECRET = Call(VAULT, "secrets.save", ByName[SecretValue], Secret, {GATEWAY}
 REMOVE_SECRET = Call(VAULT, "secrets.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound,))
 LIST_SECRETS = Call(VAULT, "secrets.list", Paging, Page[Secret], {GATEWAY})
 RESERVE_SECRETS = Call(VAULT, "secrets.reserve", Reservation, Nothing, {ENGINE}, (NotFound, Forbidden))
-"""Fixes the use of these secrets, or refuses if one is missing or has the other use. Works while locked."""
+"""Fixes the use of these secrets, or refuses if one is missing or has another use. Works while locked."""
 READ_CREDENTIAL = Call(VAULT, "secrets.credential", ByName[Nothing], SecretValue, {TRAIN}, _RELEASING)
 READ_RUN_SECRETS = Call(VAULT, "secrets.run", WithToken[Nothing], RunSecrets, {SANDBOX}, (Unauthorized, *_RELEASING))
 """The secrets of the live run that has this ticket."""
+READ_RUN_FILES = Call(
+    VAULT, "secrets.run_files", WithToken[Nothing], SuppliedFiles, {SANDBOX}, (Unauthorized, *_RELEASING)
+)
+"""The files that are supplied to the live run that has this ticket."""
+READ_FILES = Call(VAULT, "secrets.files", FileSecrets, SuppliedFiles, {TRAIN}, _RELEASING)
+"""For the train, which keeps them from landing."""
 REDACT = Call(VAULT, "secrets.redact", Redaction, Redacted, {ENGINE}, (VaultLocked,))
 """Takes those secrets' values out of the texts, so that the engine need never hold one."""

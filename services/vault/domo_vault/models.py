@@ -41,7 +41,7 @@ class ReservationRow(Base):
     """Outlives its secret: a project or an agent still names it, and a new value must serve the same use."""
 
     __tablename__ = "reservations"
-    __table_args__ = (CheckConstraint("use IN ('repository', 'agent')", name="known_use"),)
+    __table_args__ = (CheckConstraint("use IN ('repository', 'agent', 'file')", name="known_use"),)
 
     name: Mapped[str] = mapped_column(primary_key=True)
     use: Mapped[str]

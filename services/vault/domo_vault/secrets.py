@@ -11,11 +11,14 @@ from domo_contracts.values import ByName, Nothing, Page, Paging, WithToken
 from domo_contracts.vault import (
     LIST_SECRETS,
     READ_CREDENTIAL,
+    READ_FILES,
+    READ_RUN_FILES,
     READ_RUN_SECRETS,
     REDACT,
     REMOVE_SECRET,
     RESERVE_SECRETS,
     SAVE_SECRET,
+    FileSecrets,
     Redacted,
     Redaction,
     Reservation,
@@ -25,19 +28,25 @@ from domo_contracts.vault import (
     SecretSaved,
     SecretUse,
     SecretValue,
+    SuppliedFiles,
 )
 from domo_runtime.database import Tx
 from domo_runtime.logs import conceal
 from domo_runtime.paging import page
 from domo_runtime.redaction import Redactor
 from domo_runtime.routes import Context, Routes
+from domo_runtime.supplied import secrets_in
 from domo_vault.keys import Key
 from domo_vault.models import ReservationRow, SecretRow
 from domo_vault.service import Vault
 
 routes = Routes[Vault]()
 
-_SERVES = {SecretUse.REPOSITORY: "a repository's credential", SecretUse.AGENT: "an agent's secret"}
+_SERVES = {
+    SecretUse.REPOSITORY: "a repository's credential",
+    SecretUse.AGENT: "an agent's secret",
+    SecretUse.FILE: "a supplied file",
+}
 
 
 @routes.handle(SAVE_SECRET)
@@ -89,12 +98,28 @@ async def read_run_secrets(context: Context[Vault], request: WithToken[Nothing])
     )
 
 
+@routes.handle(READ_RUN_FILES)
+async def read_run_files(context: Context[Vault], request: WithToken[Nothing]) -> SuppliedFiles:
+    named = await context.service.bus.call(RUN_SECRET_NAMES, request)
+    return await read_files(context, FileSecrets(files=named.files))
+
+
+@routes.handle(READ_FILES)
+async def read_files(context: Context[Vault], request: FileSecrets) -> SuppliedFiles:
+    return SuppliedFiles(
+        files={path: await _release(context, name, SecretUse.FILE) for path, name in request.files.items()}
+    )
+
+
 @routes.handle(REDACT)
 async def redact(context: Context[Vault], request: Redaction) -> Redacted:
     redactor = Redactor()
     for name in request.names:
         with suppress(NotFound):  # Removed since the run began.
-            redactor.add(await _release(context, name, SecretUse.AGENT))
+            if (await _stored(context.tx, name)).use == SecretUse.FILE:
+                redactor.add(*secrets_in(await _release(context, name, SecretUse.FILE)))
+            else:
+                redactor.add(await _release(context, name, SecretUse.AGENT))
     return Redacted(texts=[redactor(text) for text in request.texts])
 
 
@@ -119,9 +144,10 @@ async def _serving(tx: Tx, name: str, use: SecretUse) -> SecretRow:
     if row.use is None:
         raise Forbidden(f"The secret '{name}' has not been named as {_SERVES[use]}.")
     if row.use != use:
+        why = ": what opens a repository must never reach an agent" if SecretUse.REPOSITORY in (row.use, use) else ""
         raise Forbidden(
-            f"The secret '{name}' is {_SERVES[SecretUse(row.use)]}, so it cannot be {_SERVES[use]}: "
-            "what opens a repository must never reach an agent. Store a secret of another name."
+            f"The secret '{name}' is {_SERVES[SecretUse(row.use)]}, so it cannot be {_SERVES[use]}{why}. "
+            "Store a secret of another name."
         )
     return row
 

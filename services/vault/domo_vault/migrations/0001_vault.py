@@ -28,7 +28,7 @@ def upgrade() -> None:
 
         CREATE TABLE reservations (
             name text PRIMARY KEY,
-            use text NOT NULL CONSTRAINT known_use CHECK (use IN ('repository', 'agent'))
+            use text NOT NULL CONSTRAINT known_use CHECK (use IN ('repository', 'agent', 'file'))
         );
 
         CREATE TABLE tokens (
