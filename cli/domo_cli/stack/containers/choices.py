@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import NoDecode
 
 from domo_cli.addresses import address
 from domo_cli.failure import Failure
@@ -52,7 +53,7 @@ def _postgres_url(url: SecretStr) -> SecretStr:
 
 
 Url = Annotated[str, AfterValidator(_url)]
-Ports = Annotated[range, BeforeValidator(_ports)]
+Ports = Annotated[range, NoDecode, BeforeValidator(_ports)]
 
 
 class Choices(Settings):
