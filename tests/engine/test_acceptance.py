@@ -87,7 +87,7 @@ async def test_an_edit_replaces_only_the_steps_not_yet_taken(op, sandbox):
 
 
 async def test_the_oldest_goes_first_unless_reordered(op, sandbox):
-    await op.patch("/settings", slots={"external": 9})
+    await op.patch("/settings", external_slots=9)
     first, second, third, fourth = [await op.start("Work.") for _ in range(4)]
     assert (await op.patch(f"/queues/{fourth}", position=1))["position"] == 1
     assert (await op.patch(f"/queues/{first}", position=99))["position"] == 4

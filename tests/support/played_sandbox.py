@@ -62,6 +62,7 @@ class Sandbox:
         self.world = world
         self.bus = bus
         self.name = name
+        self.free_mb = None
         self.door = Operator(world.door_url)
 
     async def join(self):
@@ -69,7 +70,7 @@ class Sandbox:
         await self.bus.call(orders.JOIN, orders.Joining(sandbox=self.identity, cage=_cage()))
 
     async def claim(self):
-        return await self.bus.call(orders.CLAIM, self.identity)
+        return await self.bus.call(orders.CLAIM, orders.Asking(**dict(self.identity), free_mb=self.free_mb))
 
     async def is_idle(self):
         claimed = await self.claim()

@@ -74,12 +74,12 @@ class Shop:
 
     async def work(self, *changes, project="shop"):
         """A queue for each change, all made on the same base, and handed over in this order."""
-        await self.operator.patch("/settings", slots={"external": len(changes), "check": 0})
+        await self.operator.patch("/settings", external_slots=len(changes), check_slots=0)
         begun = [await self.begin(project) for _ in changes]
         for order, files in zip(begun, changes, strict=True):
             commit(self.workspace(order.checkout.queue), files)
         queues = [await self.finish(order) for order in begun]
-        await self.operator.patch("/settings", slots={"check": 5})
+        await self.operator.patch("/settings", check_slots=5)
         return queues
 
     async def check(self):

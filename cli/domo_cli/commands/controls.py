@@ -11,8 +11,8 @@ from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
 from domo_cli.terminal import counted, fields, plain, table
 from domo_contracts.inbox import InboxItem
-from domo_contracts.orders import Sandbox
 from domo_contracts.queues import Queue, QueueState
+from domo_contracts.sandboxes import Sandbox
 from domo_contracts.settings import Settings
 from domo_contracts.vault import VaultState, VaultStatus
 
@@ -69,7 +69,7 @@ def slots(
         settings = gateway.get("/settings", Settings)
     elif all("=" in change for change in changes):
         wanted = dict(change.split("=", 1) for change in changes)
-        settings = gateway.send("PATCH", "/settings", Settings, {"slots": wanted})
+        settings = gateway.send("PATCH", "/settings", Settings, {f"{lane}_slots": n for lane, n in wanted.items()})
     else:
         raise Failure("Give each lane with its number, as in: domo slots external=4 check=2")
     output.show(settings, _lanes(settings))

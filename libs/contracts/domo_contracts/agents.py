@@ -15,12 +15,25 @@ from domo_contracts.events import Event
 from domo_contracts.values import AsSaved, ByName, Input, Line, Model, Name, Nothing, Page, Paging
 
 DEFAULT_ROLE = "worker-external"
+INTERNAL_ROLE = "worker-internal"
+FREE_ROLE = "free"
 
 
 class Harness(StrEnum):
     CLAUDE = "claude"
     CODEX = "codex"
+    ACP = "acp"
     COMMAND = "command"
+    REMOTE = "remote"
+    """We do not start it. It holds a token, and books work through the door."""
+
+
+class Preset(StrEnum):
+    """An agent that harness `acp` knows how to start and configure."""
+
+    HERMES = "hermes"
+    OPENCODE = "opencode"
+    GEMINI = "gemini"
 
 
 class Lane(StrEnum):
@@ -28,6 +41,8 @@ class Lane(StrEnum):
     INTERNAL = "internal"
     CONVERSATION = "conversation"
     CHECK = "check"
+    FREE = "free"
+    """Bookings, which hold no slot."""
 
 
 class Tool(StrEnum):
@@ -37,6 +52,8 @@ class Tool(StrEnum):
     READ = "read"
     EDIT = "edit"
     SKILLS = "skills"
+    QUEUES = "queues"
+    """Reading the project's other queues, through the door."""
 
 
 def _base_url(value: str) -> str:
@@ -68,6 +85,8 @@ Argument = Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS), AsSav
 class AgentSettings(Input):
     """In a change, only the fields that are sent change."""
 
+    preset: Preset | None = None
+    """For harness `acp`, in place of a `command`."""
     model: Line | None = None
     base_url: Annotated[Line, AfterValidator(_base_url)] | None = None
     """A model server that speaks the vendor's API."""
@@ -82,19 +101,31 @@ class NewAgent(AgentSettings):
     harness: Harness
 
 
+class AgentHold(Model):
+    """Why none of the agent's queues runs."""
+
+    kind: Literal["quota", "sign_in"]
+    detail: str
+    until: datetime | None
+    """When the vendor resets the quota, and the queues go on by themselves."""
+
+
 class Agent(Model):
     name: str
     harness: Harness
+    preset: Preset | None = None
     model: str | None
     base_url: str | None
     command: list[str] | None
     secrets: dict[str, str]
+    hold: AgentHold | None = None
     created_at: datetime
 
 
 class RoleSettings(Input):
     lane: Literal[Lane.EXTERNAL, Lane.INTERNAL, Lane.CONVERSATION] = Lane.EXTERNAL
-    tools: list[Tool] = Field(default=list(Tool), max_length=20)
+    tools: list[Tool] = Field(default=[Tool.SHELL, Tool.READ, Tool.EDIT, Tool.SKILLS], max_length=20)
+    """Without `shell` and `edit`, the cage makes the checkout read-only."""
     read_paths: list[Annotated[Line, AfterValidator(_absolute)]] = Field(default=[], max_length=100)
     """Folders that a run may read and execute besides the system's, such as a toolchain. Checks get them too."""
     ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(default=[], max_length=100)
@@ -121,6 +152,19 @@ class AgentRemoved(Event):
     agent: str
 
 
+class AgentHeld(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "agent.held"
+    agent: str
+    hold: AgentHold
+
+
+class AgentReleased(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "agent.released"
+    agent: str
+
+
 class RoleSaved(Event):
     source: ClassVar = ENGINE
     type: ClassVar = "role.saved"
@@ -130,6 +174,8 @@ class RoleSaved(Event):
 ADD_AGENT = Command(ENGINE, "agents.add", NewAgent, Agent, {GATEWAY}, (NameTaken, NotFound, Forbidden))
 CHANGE_AGENT = Command(ENGINE, "agents.change", ByName[AgentSettings], Agent, {GATEWAY}, (NotFound, Forbidden))
 REMOVE_AGENT = Command(ENGINE, "agents.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
+RESUME_AGENT = Command(ENGINE, "agents.resume", ByName[Nothing], Agent, {GATEWAY}, (NotFound,))
+"""Lifts its hold, so that its queues try again."""
 GET_AGENT = Call(ENGINE, "agents.get", ByName[Nothing], Agent, {GATEWAY}, (NotFound,))
 LIST_AGENTS = Call(ENGINE, "agents.list", Paging, Page[Agent], {GATEWAY})
 

@@ -6,11 +6,14 @@ from typing import Any
 from domo_contracts import (
     agents,
     assignments,
+    bookings,
+    cron,
     documents,
     events,
     health,
     inbox,
     landings,
+    log_ins,
     notifications,
     orders,
     overview,
@@ -18,16 +21,17 @@ from domo_contracts import (
     queues,
     repositories,
     runs,
+    sandboxes,
     settings,
     transcripts,
     vault,
 )
 from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Call, Service
-from domo_contracts.events import event_subject
+from domo_contracts.events import Event, event_subject
 
 _MODULES = (
-    *(agents, assignments, documents, events, health, inbox, landings, notifications, orders, overview),
-    *(projects, queues, repositories, runs, settings, transcripts, vault),
+    *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
+    *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, vault),
 )
 
 
@@ -47,7 +51,11 @@ STATEFUL = (ENGINE, TRAIN, VAULT)
 CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, VAULT)}
 """Whose events a service consumes durably."""
 
+WAKE_TO_SETTLE: tuple[type[Event], ...] = (agents.AgentHeld, agents.AgentReleased, settings.SettingsChanged)
+"""Changes that bear on many queues. The engine settles those afterwards, each under its own lock."""
+
 WATCHES: dict[Service, tuple[str, ...]] = {
+    ENGINE: (*(event.subject() for event in WAKE_TO_SETTLE), cron.JobSaved.subject()),
     TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
     GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*")),
     SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),

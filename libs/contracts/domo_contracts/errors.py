@@ -121,6 +121,14 @@ class AlreadyDelivered(DomoError, code="already_delivered", status=409):
     """The step has a different delivery already."""
 
 
+class AlreadyBooked(DomoError, code="already_booked", status=409):
+    """Another agent holds the step."""
+
+
+class BookingEnded(DomoError, code="booking_ended", status=409):
+    """The booking has expired, or was released or called off."""
+
+
 class LeaseLost(DomoError, code="lease_lost", status=409):
     """The work was offered again or withdrawn. Stop it, and report nothing more."""
 

@@ -11,7 +11,7 @@ from domo_contracts.values import Id, Model, Page, Paging
 class InboxItem(Model):
     id: int
     kind: str
-    """`proposal`, or the kind of the hold."""
+    """`proposal`, the kind of a queue's or an agent's hold, or `disk`."""
     queue: int | None
     project: str | None
     title: str
@@ -21,6 +21,8 @@ class InboxItem(Model):
     suggested_cap: int | None
     commit: str | None
     """With `confirm`: the commit that waits to land."""
+    sandbox: str | None = None
+    """With `disk`: the one that is short of space."""
 
 
 class InboxQuery(Paging):

@@ -14,7 +14,13 @@ PENDING_CHARS = 500_000
 """All the steps of one queue that are still to do."""
 ARTIFACTS = 1_000
 STEPS_CAP = 1_000
-PROPOSALS_PER_QUEUE = 20
+PROPOSALS_PER_QUEUE = 10
+"""Open ones, which the operator has neither accepted nor rejected."""
+PROPOSALS_PER_AGENT = 50
+JOBS_PER_PROJECT = 100
+BOOKING_SECONDS = 24 * 3600
+BOOKINGS_PER_AGENT = 50
+SUPPLIED_FILES = 50
 SECRET_CHARS = 64_000
 PASSPHRASE_MIN_CHARS = 8
 CHANNELS = 20
@@ -25,6 +31,11 @@ BODY_BYTES = 4 * 2**20
 BUS_MESSAGE_BYTES = 8 * 2**20
 PACK_BYTES = 512 * 2**20
 """What one hand-over may send to the train."""
+LFS_FILE_BYTES = 2 * 2**30
+LFS_QUEUE_BYTES = 10 * 2**30
+"""All the Git LFS files that one queue sends to the train."""
+SUBMODULES = 200
+"""In one commit, nested ones included."""
 PATCH_BYTES = 512 * 2**10
 """The part of a diff that one reply holds."""
 ENTRY_CHARS = 16_000

@@ -6,15 +6,17 @@ then `HandOver`, answered by `HANDED_OVER`. If the sandbox dies between them, on
 """
 
 from datetime import datetime
-from typing import ClassVar
+from enum import StrEnum
+
+from pydantic import Field
 
 from domo_contracts.agents import Agent, Role
-from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, VAULT, Call, Command
+from domo_contracts.calls import ENGINE, SANDBOX, VAULT, Call, Command
 from domo_contracts.errors import LeaseLost, Unauthorized
 from domo_contracts.events import Event
 from domo_contracts.runs import EndCause, RunEnded, RunOffered, Usage
 from domo_contracts.settings import SettingsChanged
-from domo_contracts.values import Model, Name, Nothing, Page, Paging, Token, WithToken
+from domo_contracts.values import Model, Name, Nothing, Token, WithToken
 
 
 class Protection(Model):
@@ -45,18 +47,23 @@ class Joining(Model):
     cage: Cage
 
 
-class Sandbox(Model):
-    name: str
-    cage: Cage
-    joined_at: datetime
-    seen_at: datetime
-    online: bool
-    """It has asked for work, or renewed a lease, lately."""
+class Asking(Identity):
+    free_mb: int | None = None
+    """On the disk that has its workspaces."""
 
 
 class Lease(Model):
     run: int
     epoch: int
+
+
+class CheckoutMode(StrEnum):
+    BRANCH = "branch"
+    """The queue's own branch, whose commits are handed over after each run."""
+    BASE = "base"
+    """The base as it is at each run, read-only. The home, and so the session, is kept. There is no hand-over."""
+    THROWAWAY = "throwaway"
+    """The base as it is now, in a workspace that is removed when the run ends. There is no hand-over."""
 
 
 class Checkout(Model):
@@ -70,6 +77,11 @@ class Checkout(Model):
     """The queue's branch in the workspace."""
     head: str | None
     """The last commit that the train holds for the queue. A workspace that has to be made again starts from it."""
+    mode: CheckoutMode = CheckoutMode.BRANCH
+    generation: int = 0
+    """Rises when the queue has gone on elsewhere. A workspace of another generation is stale, and is made again."""
+    files: list[str] = Field(default=[])
+    """The untracked files that the vault supplies to the checkout."""
 
 
 class Session(Model):
@@ -87,6 +99,11 @@ class StepTask(Model):
     """The session to resume, or None to start one."""
     token: Token
     """The worker's `DOMO_TOKEN`."""
+    silence_seconds: float = 900
+    seconds: float = 4 * 3600
+    """What is left of the step's time limit. Preparing the workspace does not count."""
+    usd: float | None = None
+    """What is left of the tighter money budget. A CLI that knows its prices stops itself there, as `over_budget`."""
 
 
 class CheckTask(Model):
@@ -122,6 +139,8 @@ class Claimed(Model):
     execute: Execute | None = None
     hand_over: HandOver | None = None
     lease_seconds: float
+    ask_again: float | None = None
+    """Seconds after which a run that is being left to an idler sandbox may be claimed by this one."""
 
 
 class Renewal(Model):
@@ -141,6 +160,17 @@ class SessionStarted(Model):
     session_id: str
 
 
+class UsageSoFar(Model):
+    lease: Lease
+    usage: Usage
+    """Of this run, from its start."""
+
+
+class Quiet(Model):
+    seconds: float | None
+    """Since the last note of the run's step. None if it has none."""
+
+
 class Ending(Model):
     lease: Lease
     cause: EndCause
@@ -150,6 +180,12 @@ class Ending(Model):
     """The agent's final message, or the end of a command's output."""
     usage: Usage = Usage()
     session: Session | None = None
+    seconds: float = 0
+    """How long the agent itself ran."""
+    resets_at: datetime | None = None
+    """With `quota`: when the vendor says that it is renewed."""
+    commit: str | None = None
+    """What it ran on, if its checkout is not a branch."""
 
 
 class WorkspaceState(Model):
@@ -172,12 +208,17 @@ class HandedOver(Model):
 
 class SecretNames(Model):
     variables: dict[str, str]
+    files: dict[str, str] = Field(default={})
+    """Paths in the checkout, each with the name of its secret."""
 
 
-class SandboxJoined(Event):
-    source: ClassVar = ENGINE
-    type: ClassVar = "sandbox.joined"
-    sandbox: str
+class Workspaces(Model):
+    sandbox: Identity
+    queues: list[int]
+
+
+class Disposable(Model):
+    queues: list[int]
 
 
 CLAIM_SECONDS = 10
@@ -186,13 +227,18 @@ WAKE_TO_CLAIM: tuple[type[Event], ...] = (RunOffered, RunEnded, SettingsChanged)
 
 JOIN = Call(ENGINE, "sandboxes.join", Joining, Nothing, {SANDBOX})
 """Sent once the leftovers of earlier boots are dead. The engine takes back at once whatever those boots held."""
-LIST_SANDBOXES = Call(ENGINE, "sandboxes.list", Paging, Page[Sandbox], {GATEWAY})
-CLAIM = Call(ENGINE, "orders.claim", Identity, Claimed, {SANDBOX}, (LeaseLost,))
+FIND_DISPOSABLE = Call(ENGINE, "sandboxes.disposable", Workspaces, Disposable, {SANDBOX})
+"""Those of these workspaces whose queues closed longer ago than the retention time, and whose commits the train has."""
+CLAIM = Call(ENGINE, "orders.claim", Asking, Claimed, {SANDBOX}, (LeaseLost,))
 """Raises `LeaseLost` if this boot has not joined, or another has since."""
 RENEW = Call(ENGINE, "orders.renew", Renewal, Renewed, {SANDBOX})
 """Due every third of a lease while the sandbox holds any, and on `RunStopping`."""
 START_SESSION = Call(ENGINE, "orders.session", SessionStarted, Nothing, {SANDBOX}, (LeaseLost,))
 """Sent as soon as the session's id is known, so that it can be resumed after a crash."""
+REPORT_USAGE = Call(ENGINE, "orders.usage", UsageSoFar, Nothing, {SANDBOX}, (LeaseLost,))
+"""Sent as the usage grows. If a budget is spent, the engine asks for the run to stop."""
+SINCE_NOTE = Call(ENGINE, "orders.quiet", Lease, Quiet, {SANDBOX}, (LeaseLost,))
+"""Asked before a run is ended for its silence, since notes go to the engine and not through the sandbox."""
 END_RUN = Command(ENGINE, "orders.end", Ending, Nothing, {SANDBOX}, (LeaseLost,))
 """Sent when the run's last process is dead and its transcript is stored."""
 HANDED_OVER = Command(ENGINE, "orders.handed_over", HandedOver, Nothing, {SANDBOX}, (LeaseLost,), timeout=40)

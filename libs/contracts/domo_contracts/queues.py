@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from domo_contracts import limits
+from domo_contracts.budgets import Budget, Spent
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import HeadMoved, NotFound, PushBegun, WrongState
 from domo_contracts.events import Event
@@ -33,6 +34,15 @@ from domo_contracts.values import (
 
 class QueueKind(StrEnum):
     WORK = "work"
+    CONVERSATION = "conversation"
+    CRON = "cron"
+
+
+class QueueOrigin(StrEnum):
+    OPERATOR = "operator"
+    AGENT = "agent"
+    CONTEST = "contest"
+    CRON = "cron"
 
 
 class QueueState(StrEnum):
@@ -47,10 +57,13 @@ class HoldKind(StrEnum):
     """In the order in which they are shown."""
 
     STEP_CAP = "step_cap"
+    BUDGET = "budget"
     QUESTION = "question"
     CONFIRM = "confirm"
     OPERATOR = "operator"
     FAILED = "failed"
+    IDLE = "idle"
+    """A conversation that has answered every message."""
     QUOTA = "quota"
     SIGN_IN = "sign_in"
     VAULT_LOCKED = "vault_locked"
@@ -60,6 +73,8 @@ class Outcome(StrEnum):
     LANDED = "landed"
     DONE = "done"
     """There was nothing to land."""
+    FAILED = "failed"
+    """Only of a cron job's firing."""
     REJECTED = "rejected"
     CANCELLED = "cancelled"
 
@@ -91,13 +106,27 @@ Steps = Annotated[list[Text], Field(min_length=1, max_length=limits.STEPS_PER_RE
 class NewQueue(Input):
     project: Name
     title: Title
-    steps: Steps
-    kind: QueueKind = QueueKind.WORK
+    steps: list[Text] = Field(default=[], max_length=limits.STEPS_PER_REQUEST)
+    """At least one for work. For a conversation: its first messages, if any."""
+    kind: Literal[QueueKind.WORK, QueueKind.CONVERSATION] = QueueKind.WORK
     role: Name | None = None
+    """Default: `worker-external` for work, `worker-internal` for a conversation, and `free` for a remote agent."""
     agent: Name | None = None
     """Default: the only agent that there is."""
     after: Id | None = None
     """A queue that must land first."""
+
+    @model_validator(mode="after")
+    def _work_has_steps(self) -> Self:
+        if self.kind == QueueKind.WORK and not self.steps:
+            raise ValueError("steps: Work needs at least 1 step")
+        return self
+
+
+class Contest(Input):
+    queue: Id
+    """A closed queue."""
+    reason: Text
 
 
 class QueueChange(Input):
@@ -107,6 +136,9 @@ class QueueChange(Input):
     steps: Annotated[list[Text], Field(max_length=limits.STEPS_PER_REQUEST)] | None = None
     """Replaces the steps that have not been taken."""
     agent: Name | None = None
+    role: Name | None = None
+    """Another agent or role starts a new session, which is told the briefs."""
+    budget: Budget | None = None
     position: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
     """Its place among the queues that are not closed. 1 goes first."""
     after: Id | None = None
@@ -120,6 +152,8 @@ class Acceptance(Input):
     """Default: the project's."""
     agent: Name | None = None
     """For a proposal that has none."""
+    budget: Budget | None = None
+    """Replaces the queue's budget. Like the cap, it is the total allowed."""
 
 
 class Confirmation(Input):
@@ -154,6 +188,8 @@ class QueueQuery(Paging):
     """Words to find in the title, the steps or the briefs; or a queue's number."""
     project: Name | None = None
     state: QueueState | None = None
+    kind: QueueKind | None = None
+    """Default: every kind but `cron`."""
 
 
 class Hold(Model):
@@ -194,6 +230,19 @@ class Message(Model):
     """The step in which it reached the agent. Null until then."""
 
 
+class Child(Model):
+    """A queue that another's agent proposed, or that contests it."""
+
+    id: int
+    title: str
+    origin: QueueOrigin
+    state: QueueState
+    outcome: Outcome | None
+    step: int | None
+    """The parent's step in which it was proposed."""
+    suggested_cap: int
+
+
 class Queue(Model):
     id: int
     project: str
@@ -213,7 +262,14 @@ class Queue(Model):
     """The steps used and planned, and a margin for repairs."""
     after: int | None
     parent: int | None
-    """The queue whose agent proposed this one."""
+    """The queue whose agent proposed this one, or that this one contests or mends."""
+    origin: QueueOrigin
+    proposed_by: str
+    children: list[Child]
+    cron: int | None
+    """The cron job of which it is a firing, or that it is to mend."""
+    sandbox: str | None
+    """Where its workspace is."""
     session_id: str | None
     head: str | None
     """The last commit that the train holds for it."""
@@ -228,6 +284,8 @@ class Queue(Model):
     """What is done and what is missing, as text."""
     usage: Usage
     """The sum of what its runs reported."""
+    budget: Budget
+    spent: Spent
     steps: list[Step]
     messages: list[Message]
 
@@ -319,6 +377,7 @@ class StepReviewed(QueueEvent):
 _STATE = (NotFound, WrongState)
 
 PROPOSE_QUEUE = Command(ENGINE, "queues.propose", NewQueue, Queue, {GATEWAY}, (NotFound,))
+CONTEST_QUEUE = Command(ENGINE, "queues.contest", Contest, Queue, {GATEWAY}, _STATE)
 CHANGE_QUEUE = Command(ENGINE, "queues.change", ById[QueueChange], Queue, {GATEWAY}, (*_STATE, PushBegun))
 ACCEPT_QUEUE = Command(ENGINE, "queues.accept", ById[Acceptance], Queue, {GATEWAY}, _STATE)
 REJECT_QUEUE = Command(ENGINE, "queues.reject", ById[Nothing], Queue, {GATEWAY}, _STATE)

@@ -14,6 +14,8 @@ from domo_contracts.values import ById, Id, Model, Nothing, Page, Paging
 class RunKind(StrEnum):
     STEP = "step"
     CHECK = "check"
+    BOOKING = "booking"
+    """A step that a free agent does elsewhere."""
 
 
 class RunState(StrEnum):
@@ -32,11 +34,18 @@ class EndCause(StrEnum):
     STOPPED = "stopped"
     """The engine asked for it: a pause, a cancel, an interrupt or the stop switch."""
     TIMED_OUT = "timed_out"
+    SILENT = "silent"
+    """No output and no note for `silence_seconds`."""
+    OVER_BUDGET = "over_budget"
+    EXPIRED = "expired"
+    """A booking's deadline passed."""
+    RELEASED = "released"
+    """A free agent gave its booking up."""
     LOST = "lost"
     """Our fault: a restart, a crash or an outage."""
     VAULT_LOCKED = "vault_locked"
     SESSION_LOST = "session_lost"
-    """The CLI cannot resume the session."""
+    """The CLI cannot resume the session: it is gone, corrupt, or too long for the model."""
     SIGN_IN = "sign_in"
     """The key or the log-in is missing or was refused."""
     QUOTA = "quota"
@@ -97,7 +106,8 @@ class RunStarted(Event):
     queue: int
     run: int
     step: int | None
-    sandbox: str
+    sandbox: str | None
+    """None for a booking."""
 
 
 class RunStopping(Event):

@@ -9,7 +9,8 @@ from domo_contracts import agents as api
 from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
-from domo_engine.models import UNCLOSED_QUEUE, AgentRow, QueueRow
+from domo_engine.agent_holds import release_agent
+from domo_engine.models import PRESENT_JOB, UNCLOSED_QUEUE, AgentRow, JobRow, QueueRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.paging import page
@@ -33,7 +34,7 @@ async def named_agent(tx: Tx, name: str, *, lock: bool = False) -> AgentRow:
 
 
 async def only_agent(tx: Tx) -> AgentRow | None:
-    agents = (await tx.scalars(_PRESENT.limit(2))).all()
+    agents = (await tx.scalars(_PRESENT.where(AgentRow.harness != api.Harness.REMOTE).limit(2))).all()
     return agents[0] if len(agents) == 1 else None
 
 
@@ -71,6 +72,7 @@ async def change(ctx: Ctx, request: ByName[api.AgentSettings]) -> api.Agent:
     for field, value in request.body.model_dump(exclude_unset=True).items():
         setattr(agent, field, value)
     _validate(agent)
+    await release_agent(ctx.tx, agent)
     ctx.tx.emit(api.AgentSaved(agent=agent.name))
     return agent_view(agent)
 
@@ -81,9 +83,19 @@ async def remove(ctx: Ctx, request: ByName[Nothing]) -> Nothing:
     using = select(QueueRow.id).where(QueueRow.agent_id == agent.id, UNCLOSED_QUEUE)
     if queue := await ctx.tx.scalar(using.limit(1)):
         raise InUse(f"Queue {queue} has the agent '{agent.name}'. Close it or give it another agent first.")
+    if job := await ctx.tx.scalar(select(JobRow).where(*PRESENT_JOB, JobRow.agent_id == agent.id).limit(1)):
+        raise InUse(f"The cron job '{job.name}' has the agent '{agent.name}'. Change or remove the job first.")
+    await release_agent(ctx.tx, agent)
     agent.removed_at = datetime.now(UTC)
     ctx.tx.emit(api.AgentRemoved(agent=agent.name))
     return Nothing()
+
+
+@routes.handle(api.RESUME_AGENT)
+async def resume(ctx: Ctx, request: ByName[Nothing]) -> api.Agent:
+    agent = await named_agent(ctx.tx, request.name)
+    await release_agent(ctx.tx, agent)
+    return agent_view(agent)
 
 
 @routes.handle(api.GET_AGENT)

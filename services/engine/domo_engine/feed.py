@@ -5,12 +5,13 @@ from sqlalchemy import select
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
 from domo_contracts.overview import GET_GLANCE, Glance
 from domo_contracts.values import Nothing, Page
-from domo_contracts.vault import VaultStarted, VaultUnlocked
+from domo_contracts.vault import SecretSaved, VaultStarted, VaultUnlocked
+from domo_engine.agent_holds import release_users_of
 from domo_engine.inbox import count_open
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow
 from domo_engine.queues.settling import settle_each
 from domo_engine.service import Ctx, Engine
-from domo_engine.switches import switches
+from domo_engine.switches import chosen, switches
 from domo_runtime.database import Tx
 from domo_runtime.outbox import read_events
 from domo_runtime.paging import number_cursor, page_of
@@ -25,12 +26,14 @@ async def take_event(tx: Tx, event: Recorded) -> None:
     if event.type in (VaultStarted.type, VaultUnlocked.type):
         (await switches(tx)).vault_locked = event.type == VaultStarted.type
         await settle_each(tx, select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN))
+    elif event.type == SecretSaved.type:
+        await release_users_of(tx, SecretSaved.model_validate(event.data).secret)
 
 
 @routes.handle(GET_GLANCE)
 async def glance(ctx: Ctx, _: Nothing) -> Glance:
     tx = ctx.tx
-    return Glance(seq=await tx.cursor("head"), waiting=await count_open(tx), stopped=(await switches(tx)).stopped)
+    return Glance(seq=await tx.cursor("head"), waiting=await count_open(tx), stopped=(await chosen(tx)).stopped)
 
 
 @routes.handle(LIST_EVENTS)

@@ -1,4 +1,4 @@
-"""The inbox. A queue's items follow from its state: one while it is proposed, and one for each hold but a pause."""
+"""The inbox. A queue's items follow from its state. Those about an agent or a sandbox go by their kind and its name."""
 
 from datetime import UTC, datetime
 
@@ -17,13 +17,21 @@ routes = Routes[Engine]()
 
 _OPEN = select(InboxRow).where(InboxRow.settled_at.is_(None))
 _DETAIL_CHARS = 10_000
+_UNTOLD = (HoldKind.OPERATOR, HoldKind.IDLE, HoldKind.QUOTA, HoldKind.SIGN_IN)
+"""The operator's own doing, or the agent's hold, which has one item for all its queues."""
+DISK = "disk"
+_SUBJECT_TITLES = {
+    HoldKind.QUOTA: "The agent '{}' has run out of quota",
+    HoldKind.SIGN_IN: "The agent '{}' cannot sign in",
+    DISK: "The sandbox '{}' is short of disk space",
+}
 
 
 def _wanted(queue: QueueRow) -> dict[str, str]:
     if queue.phase == Phase.PROPOSED:
         steps = "\n".join(f"{number}. {step.prompt}" for number, step in enumerate(queue.steps, start=1))
         return {"proposal": steps}
-    return {kind: hold.detail for kind, hold in queue.holds.items() if kind != HoldKind.OPERATOR}
+    return {kind: hold.detail for kind, hold in queue.holds.items() if kind not in _UNTOLD}
 
 
 async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
@@ -32,16 +40,40 @@ async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
         if item.kind in wanted:
             item.detail = wanted.pop(item.kind)
         else:
-            item.settled_at = datetime.now(UTC)
-            tx.emit(api.InboxSettled(item=item.id, queue=queue.id))
+            _settle(tx, item)
     for kind, detail in wanted.items():
-        item = InboxRow(queue_id=queue.id, kind=kind, detail=detail)
-        tx.add(item)
-        await tx.flush()
-        # The lock keeps a channel from being removed between reading it and referring to it.
-        channels = select(ChannelRow.name, literal(item.id, BigInteger)).with_for_update(read=True, key_share=True)
-        await tx.execute(insert(NotificationRow).from_select(["channel", "item"], channels))
-        tx.emit(api.InboxOpened(item=item.id, kind=kind, queue=queue.id))
+        await _add(tx, InboxRow(queue_id=queue.id, kind=kind, detail=detail))
+
+
+async def open_item(tx: Tx, kind: str, subject: str, detail: str) -> None:
+    """Or bring the open one up to date. The caller has locked the subject's row."""
+    if item := await tx.scalar(_OPEN.filter_by(kind=kind, subject=subject)):
+        item.detail = detail
+    else:
+        await _add(tx, InboxRow(queue_id=None, subject=subject, kind=kind, detail=detail))
+
+
+async def settle_item(tx: Tx, kind: str, subject: str) -> None:
+    if item := await tx.scalar(_OPEN.filter_by(kind=kind, subject=subject)):
+        _settle(tx, item)
+
+
+async def _add(tx: Tx, item: InboxRow) -> None:
+    tx.add(item)
+    await tx.flush()
+    # The lock keeps a channel from being removed between reading it and referring to it.
+    channels = select(ChannelRow.name, literal(item.id, BigInteger)).with_for_update(read=True, key_share=True)
+    await tx.execute(insert(NotificationRow).from_select(["channel", "item"], channels))
+    tx.emit(api.InboxOpened(item=item.id, kind=item.kind, queue=item.queue_id))
+
+
+def _settle(tx: Tx, item: InboxRow) -> None:
+    item.settled_at = datetime.now(UTC)
+    tx.emit(api.InboxSettled(item=item.id, queue=item.queue_id))
+
+
+def subject_title(item: InboxRow) -> str:
+    return _SUBJECT_TITLES[item.kind].format(item.subject)
 
 
 async def count_open(tx: Tx) -> int:
@@ -55,7 +87,24 @@ async def list_open(ctx: Ctx, query: api.InboxQuery) -> Page[api.InboxItem]:
     items = await page_rows(ctx.tx, wanted, InboxRow.id, query)
     rows = await ctx.tx.scalars(select(QueueRow).where(QueueRow.id.in_(item.queue_id for item in items)))
     queues = {queue.id: queue for queue in rows.unique()}
-    return page_of((_view(item, queues[item.queue_id]) for item in items), "id", query)
+    views = (_view(item, queues[item.queue_id]) if item.queue_id else _subject_view(item) for item in items)
+    return page_of(views, "id", query)
+
+
+def _subject_view(item: InboxRow) -> api.InboxItem:
+    return api.InboxItem(
+        id=item.id,
+        kind=item.kind,
+        queue=None,
+        project=None,
+        title=subject_title(item),
+        detail=item.detail,
+        opened_at=item.opened_at,
+        agent=None if item.kind == DISK else item.subject,
+        suggested_cap=None,
+        commit=None,
+        sandbox=item.subject if item.kind == DISK else None,
+    )
 
 
 def _view(item: InboxRow, queue: QueueRow) -> api.InboxItem:

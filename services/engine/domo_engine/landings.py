@@ -17,7 +17,7 @@ from domo_engine.queues.guards import is_pushing
 from domo_engine.queues.settling import close, reopen, settle
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
-from domo_engine.switches import switches
+from domo_engine.switches import chosen
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
 
@@ -30,7 +30,7 @@ async def _is_paused(tx: Tx, queue: QueueRow) -> bool:
     # A failure that is not the train's own obstacle is a check that cannot run.
     obstructed = queue.landing_status is not None and queue.landing_status.obstacle is not None
     failed = HoldKind.FAILED in queue.holds and not obstructed
-    return failed or HoldKind.OPERATOR in queue.holds or (await switches(tx)).stopped
+    return failed or HoldKind.OPERATOR in queue.holds or (await chosen(tx)).stopped
 
 
 async def _landing_queue(tx: Tx, queue_id: int, attempt: int) -> QueueRow:
@@ -112,6 +112,8 @@ async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
             await close(tx, queue, Outcome.DONE)
         case Stage.CONFLICT:
             await _send_back(tx, queue, prompts.conflict_step(queue, status))
+        case Stage.REFUSED:
+            await _send_back(tx, queue, prompts.unlandable_step(queue, status))
         case Stage.RED:
             check = select(RunRow).where(RunRow.queue_id == queue.id, RunRow.commit == status.candidate)
             check = check.where(RunRow.kind == RunKind.CHECK, RunRow.cause.in_(VERDICTS)).order_by(RunRow.id.desc())

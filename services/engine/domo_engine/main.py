@@ -4,17 +4,21 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from domo_contracts.calls import ENGINE
-from domo_contracts.catalog import CONSUMES
-from domo_engine import agents, feed, inbox, landings, projects, roles, switches, usage
+from domo_contracts.catalog import CONSUMES, WAKE_TO_SETTLE
+from domo_contracts.cron import JobSaved
+from domo_engine import agents, feed, grants, inbox, landings, projects, roles, switches, usage
+from domo_engine.cron import routes as cron
+from domo_engine.cron.firing import Scheduler
 from domo_engine.deliveries import routes as deliveries
 from domo_engine.documents import routes as documents
 from domo_engine.notifications import channels
 from domo_engine.notifications.notifier import Notifier
-from domo_engine.queues import planning, steering
+from domo_engine.queues import editing, proposing, steering
 from domo_engine.queues import reading as queues
 from domo_engine.runs import orders, transcripts
 from domo_engine.runs import reading as runs
 from domo_engine.runs.reaper import Reaper
+from domo_engine.sandboxes import routes as sandboxes
 from domo_engine.search import documents as search
 from domo_engine.service import Engine
 from domo_engine.settings import EngineSettings
@@ -25,7 +29,8 @@ ROUTES = [
     module.routes
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
-        *(queues, planning, steering, deliveries, runs, orders, transcripts, landings),
+        *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts, landings),
+        *(cron, sandboxes),
     )
 ]
 
@@ -36,7 +41,12 @@ async def running(settings: EngineSettings) -> AsyncIterator[Engine]:
         engine = Engine(settings, parts.bus, parts.database)
         for source in CONSUMES[ENGINE]:
             parts.tasks.start(Consumer(parts.bus, parts.database, source, feed.take_event).loop.run())
-        parts.tasks.start(Reaper(engine).loop.run())
+        reaper, scheduler = Reaper(engine).loop, Scheduler(engine).loop
+        for event in WAKE_TO_SETTLE:
+            await parts.bus.watch(event.subject(), reaper.wake)
+        await parts.bus.watch(JobSaved.subject(), scheduler.wake)
+        parts.tasks.start(reaper.run())
+        parts.tasks.start(scheduler.run())
         parts.tasks.start(Notifier(engine, parts.tasks).run())
         await parts.serve(engine, *ROUTES)
         yield engine

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from domo_contracts import agents as api
-from domo_contracts.errors import NotFound
+from domo_contracts.errors import InvalidInput, NotFound
 from domo_contracts.values import ByName, Page, Paging
 from domo_engine.models import RoleRow
 from domo_engine.service import Ctx, Engine
@@ -29,6 +29,8 @@ async def named_role(tx: Tx, name: str) -> RoleRow:
 
 @routes.handle(api.SAVE_ROLE)
 async def save(ctx: Ctx, request: ByName[api.RoleSettings]) -> api.Role:
+    if request.name == api.FREE_ROLE:
+        raise InvalidInput(f"name: The role '{api.FREE_ROLE}' has no settings: its agents run elsewhere.")
     sent = request.body.model_dump(mode="json", exclude_unset=True)
     upsert = insert(RoleRow).values(name=request.name, **request.body.model_dump(mode="json"))
     upsert = upsert.on_conflict_do_update(index_elements=[RoleRow.name], set_={"name": request.name, **sent})

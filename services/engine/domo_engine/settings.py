@@ -14,3 +14,5 @@ class EngineSettings(StatefulSettings):
     """How long an inbox item must stay open before it is told of. The waits between tries double from this."""
     lease_seconds: float = 30
     """How long a sandbox may be silent before its orders are offered again."""
+    sandbox_lost_seconds: float = Field(default=3600, gt=0)
+    """How long a sandbox may be silent, while another answers, before its queues go on elsewhere."""

@@ -1,12 +1,14 @@
-"""The stop switch and the lanes' slots."""
+"""The settings that the operator changes while the engine runs."""
 
-from sqlalchemy import and_, func, select, update
+from sqlalchemy import func, select, update
 
 from domo_contracts import settings as api
-from domo_contracts.runs import RunState, RunStopping
+from domo_contracts.agents import Lane
+from domo_contracts.runs import RunKind, RunState, RunStopping
 from domo_contracts.values import Nothing
-from domo_engine.models import LIVE_RUN, LaneRow, RunRow, Switches
+from domo_engine.models import LIVE_RUN, RunRow, Switches
 from domo_engine.service import Ctx, Engine
+from domo_engine.spending import spent_today
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
 
@@ -14,21 +16,24 @@ routes = Routes[Engine]()
 
 SLOTS_LOCK = "engine slots"
 """Held while a run is started, so that neither two claims nor a claim and the stop switch can cross."""
+IN_A_CAGE = (LIVE_RUN, RunRow.state == RunState.RUNNING, RunRow.kind != RunKind.BOOKING)
 
 
 async def switches(tx: Tx) -> Switches:
     return await tx.get_one(Switches, 1)
 
 
+async def chosen(tx: Tx) -> api.SettingsChange:
+    return (await switches(tx)).settings
+
+
+async def running_by_lane(tx: Tx) -> dict[Lane, int]:
+    counts = await tx.execute(select(RunRow.lane, func.count()).where(*IN_A_CAGE).group_by(RunRow.lane))
+    return dict.fromkeys(api.SettingsChange().slots, 0) | dict(counts.all())
+
+
 async def current_settings(tx: Tx) -> api.Settings:
-    running = and_(RunRow.lane == LaneRow.name, LIVE_RUN, RunRow.state == RunState.RUNNING)
-    query = select(LaneRow.name, LaneRow.slots, func.count(RunRow.id)).outerjoin(RunRow, running)
-    lanes = (await tx.execute(query.group_by(LaneRow.name).order_by(LaneRow.name))).all()
-    return api.Settings(
-        stopped=(await switches(tx)).stopped,
-        slots={lane: slots for lane, slots, _ in lanes},
-        running={lane: count for lane, _, count in lanes},
-    )
+    return api.Settings(**dict(await chosen(tx)), running=await running_by_lane(tx), spent_today=await spent_today(tx))
 
 
 @routes.handle(api.GET_SETTINGS)
@@ -38,16 +43,13 @@ async def get(ctx: Ctx, _: Nothing) -> api.Settings:
 
 @routes.handle(api.CHANGE_SETTINGS)
 async def change(ctx: Ctx, changes: api.SettingsChange) -> api.Settings:
-    tx = ctx.tx
+    tx, fields = ctx.tx, sorted(changes.model_fields_set)
     await tx.lock(SLOTS_LOCK)
-    for lane, slots in changes.slots.items():
-        await tx.execute(update(LaneRow).where(LaneRow.name == lane).values(slots=slots))
-    if changes.stopped is not None:
-        (await switches(tx)).stopped = changes.stopped
+    row = await switches(tx)
+    row.settings = row.settings.model_copy(update={field: getattr(changes, field) for field in fields})
     if changes.stopped:
-        stop = update(RunRow).where(RunRow.state == RunState.RUNNING, ~RunRow.stopping).values(stopping=True)
+        stop = update(RunRow).where(*IN_A_CAGE, ~RunRow.stopping).values(stopping=True)
         for run, queue in await tx.execute(stop.returning(RunRow.id, RunRow.queue_id)):
             tx.emit(RunStopping(queue=queue, run=run))
-    settings = await current_settings(tx)
-    tx.emit(api.SettingsChanged(stopped=settings.stopped, slots=settings.slots))
-    return settings
+    tx.emit(api.SettingsChanged(stopped=row.settings.stopped, fields=fields))
+    return await current_settings(tx)

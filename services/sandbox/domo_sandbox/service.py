@@ -21,6 +21,7 @@ from domo_contracts.orders import (
     HANDED_OVER,
     JOIN,
     RENEW,
+    Asking,
     Cage,
     Execute,
     HandOver,
@@ -87,24 +88,24 @@ class Sandbox:
         if self._held:
             await asyncio.wait([held.task for held in self._held], timeout=_CLEAN_UP_SECONDS)
 
-    async def _claim(self) -> None:
+    async def _claim(self) -> float | None:
         if not self._joined:
             await self._bus.call(JOIN, Joining(sandbox=self._identity, cage=self._cage))
             self._joined = True
         while True:
             try:
-                claimed = await self._bus.call(CLAIM, self._identity)
+                claimed = await self._bus.call(CLAIM, Asking(**dict(self._identity)))
             except LeaseLost:
                 log.warning("the engine knows another boot of this sandbox; does a second one have its name?")
                 self._joined = False
-                return
+                return None
             self._lease_seconds = claimed.lease_seconds
             if claimed.execute:
                 self._execute(claimed.execute)
             elif claimed.hand_over:
                 self._hand_over(claimed.hand_over)
             else:
-                return
+                return claimed.ask_again
 
     def _execute(self, order: Execute) -> None:
         log.info("run claimed", run=order.lease.run, queue=order.checkout.queue)

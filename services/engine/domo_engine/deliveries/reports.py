@@ -1,5 +1,7 @@
 """Records a delivery, and later acts on its review."""
 
+from sqlalchemy.orm.attributes import set_committed_value
+
 from domo_contracts.assignments import Delivery, DeliveryStatus
 from domo_contracts.queues import HoldKind, StepDelivered, StepOrigin, StepReviewed, StepState
 from domo_contracts.values import clipped
@@ -18,7 +20,20 @@ async def record_report(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delive
     tx.emit(StepDelivered(queue=queue.id, step=step.id, brief=clipped(delivery.brief, store.EVENT_CHARS)))
 
 
-async def judge(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery, evidence: Evidence) -> None:
+async def void_report(tx: Tx, step: StepRow) -> None:
+    """For a pending delivery whose commits are lost."""
+    if step.report:
+        await tx.delete(step.report)
+        await tx.flush()
+        set_committed_value(step, "report", None)
+
+
+async def judge(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery, evidence: Evidence | None) -> None:
+    """An answer in a conversation comes without evidence, and changes nothing."""
+    if evidence is None:
+        step.state = StepState.DONE
+        tx.emit(StepReviewed(queue=queue.id, step=step.id, state=step.state, reasons=[]))
+        return
     reasons = []
     if delivery.status == DeliveryStatus.BLOCKED:
         # A question is not reviewed: the work is unfinished by its own account, and the answer's step will be.

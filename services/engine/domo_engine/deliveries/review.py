@@ -23,6 +23,8 @@ class Evidence:
     gaps: DocumentGaps
     is_last: bool
     """No other step is left to do."""
+    is_booking: bool = False
+    """A free agent need not have pushed anything."""
 
 
 def review(delivery: Delivery, evidence: Evidence) -> list[str]:
@@ -35,6 +37,9 @@ def review(delivery: Delivery, evidence: Evidence) -> list[str]:
 
 def _commit_reasons(delivery: Delivery, evidence: Evidence) -> list[str]:
     workspace = evidence.workspace
+    if workspace is None and evidence.is_booking and not evidence.refused:
+        declared = delivery.commit or delivery.artifacts
+        return ["You declared a commit or artifacts, but pushed nothing to the queue's branch."] if declared else []
     if workspace is None:
         why = evidence.refused or "the workspace is gone. Do again whatever the new one lacks, and commit it."
         return [f"Your commits could not be taken: {why}"]
@@ -57,11 +62,10 @@ def _commit_reasons(delivery: Delivery, evidence: Evidence) -> list[str]:
 
 
 def document_reasons(gaps: DocumentGaps) -> list[str]:
-    reasons = [f"The document `{name}` has no text. Write it with `domo-door write {name}`." for name in gaps.empty]
+    reasons = [f"The document `{name}` has no text. Write it." for name in gaps.empty]
     if gaps.progress_unwritten:
         reasons.append(
-            f"This queue has not updated the document `{PROGRESS}`. Read it with `domo-door read {PROGRESS}`, "
-            f"add what this queue did, and save it with `domo-door write {PROGRESS}`."
+            f"This queue has not updated the document `{PROGRESS}`. Read it, add what this queue did, and write it."
         )
     return reasons
 

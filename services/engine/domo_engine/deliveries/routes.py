@@ -16,7 +16,7 @@ from domo_engine.deliveries.reports import record_report
 from domo_engine.deliveries.review import document_reasons
 from domo_engine.documents import store as documents
 from domo_engine.models import DocumentRow, NoteRow, QueueRow, RunRow, StepRow
-from domo_engine.queues.planning import propose
+from domo_engine.queues.proposing import propose
 from domo_engine.queues.store import locked_queue, refuse_too_much_text
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
@@ -134,7 +134,7 @@ async def propose_queue(ctx: Ctx, request: WithToken[api.Proposal]) -> api.Propo
     if count >= limits.PROPOSALS_PER_QUEUE:
         raise LimitReached(f"A queue may propose {limits.PROPOSALS_PER_QUEUE} others. Put the rest into your report.")
     new = NewQueue(project=parent.project.name, role=parent.role.name, agent=worker.name, **proposal.model_dump())
-    queue = await propose(ctx.tx, new, by=worker.name, parent=parent.id)
+    queue = await propose(ctx.tx, new, by=worker.name, parent=parent.id, parent_step=worker.step.id)
     return api.Proposed(id=queue.id, detail="Proposed. It starts only if the operator accepts it.")
 
 

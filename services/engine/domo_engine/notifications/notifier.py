@@ -70,7 +70,8 @@ class Notifier:
             if item.settled_at:
                 await tx.delete(notification)
                 return
-            message = message_about(item, await read_queue(tx, item.queue_id), self._engine.settings.url)
+            queue = await read_queue(tx, item.queue_id) if item.queue_id else None
+            message = message_about(item, queue, self._engine.settings.url)
             tries = notification.tries + 1
             notification.tries, notification.due_at = tries, seconds_from_now(_TAKEN_SECONDS)
 

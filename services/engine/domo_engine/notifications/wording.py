@@ -4,6 +4,7 @@ import re
 
 from domo_contracts.queues import HoldKind
 from domo_contracts.values import CONTROLS, gist
+from domo_engine.inbox import subject_title
 from domo_engine.models import InboxRow, QueueRow
 from domo_engine.notifications.courier import Message
 
@@ -15,13 +16,17 @@ _HEADLINES = {
     HoldKind.QUESTION: "has a question",
     HoldKind.CONFIRM: "is ready to land",
     HoldKind.FAILED: "has failed",
-    HoldKind.QUOTA: "has run out of quota",
-    HoldKind.SIGN_IN: "cannot sign in",
+    HoldKind.BUDGET: "has used up a budget",
     HoldKind.VAULT_LOCKED: "waits for the locked vault",
 }
 
 
-def message_about(item: InboxRow, queue: QueueRow, url: str) -> Message:
+def message_about(item: InboxRow, queue: QueueRow | None, url: str) -> Message:
+    if queue is None:
+        return _message(subject_title(item), *(gist(part, 300) for part in item.detail.rsplit("\n\n", 1)), f"{url}/ui")
     lines = (f"{queue.project.name}: {queue.title}", gist(item.detail, 300), f"{url}/ui/queues/{queue.id}")
-    body = "\n".join(_LIVE.sub("\u200b", CONTROLS.sub(" ", line)) for line in lines)
-    return Message(f"Queue {queue.id} {_HEADLINES[item.kind]}", body)
+    return _message(f"Queue {queue.id} {_HEADLINES[item.kind]}", *lines)
+
+
+def _message(title: str, *lines: str) -> Message:
+    return Message(title, "\n".join(_LIVE.sub("\u200b", CONTROLS.sub(" ", line)) for line in lines))

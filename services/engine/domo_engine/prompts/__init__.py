@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from domo_contracts.agents import Tool
 from domo_contracts.landings import LandingStatus
-from domo_contracts.queues import Comments, StepState
+from domo_contracts.queues import Comments, QueueKind, StepState
 from domo_contracts.values import clipped, fair_share, gist
 from domo_engine.documents.store import DocumentGaps
-from domo_engine.models import DocumentRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_engine.models import DocumentRow, JobRow, MessageRow, QueueRow, RunRow, StepRow
 
 _BRIEFS_CHARS = 60_000
 
@@ -24,7 +25,12 @@ def _fenced(text: str) -> str:
 
 
 _templates = Environment(
-    loader=PackageLoader(__name__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+    loader=PackageLoader(__name__),
+    keep_trailing_newline=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
 )
 _templates.filters |= {"fenced": _fenced, "gist": gist, "clipped": clipped}
 
@@ -46,7 +52,10 @@ def run_prompt(
     """`remembers`: the run resumes a session that has read the introduction and did the earlier steps."""
     earlier = [past for past in queue.steps if past.report]
     return _render(
-        "run",
+        queue.kind,
+        has_shell=Tool.SHELL in queue.role.tools,
+        writes=queue.kind != QueueKind.CONVERSATION and not {Tool.SHELL, Tool.EDIT}.isdisjoint(queue.role.tools),
+        reads_queues=Tool.QUEUES in queue.role.tools,
         queue=queue,
         project=queue.project,
         step=step,
@@ -77,11 +86,32 @@ def comments_step(comments: Comments) -> str:
 
 
 def conflict_step(queue: QueueRow, status: LandingStatus) -> str:
-    return _render("conflict", base=queue.project.base, status=status)
+    return _render("conflict", base=queue.project.base, free=queue.is_free, status=status)
+
+
+def unlandable_step(queue: QueueRow, status: LandingStatus) -> str:
+    return _render("unlandable", free=queue.is_free, reasons=status.reasons)
 
 
 def red_step(queue: QueueRow, status: LandingStatus, check: RunRow) -> str:
-    return _render("red", base=queue.project.base, status=status, check=check)
+    return _render("red", base=queue.project.base, free=queue.is_free, status=status, check=check)
+
+
+def contest_step(original: QueueRow, reason: str) -> str:
+    deliveries = [(step, step.report.delivery) for step in original.steps if step.report]
+    texts = [text for _, delivery in deliveries for text in (delivery.brief, delivery.report or "")]
+    return _render(
+        "contest", queue=original, reason=reason, deliveries=deliveries, share=fair_share(texts, _BRIEFS_CHARS)
+    )
+
+
+def cron_result(job: JobRow, firing: QueueRow, run: RunRow, findings: str, *, passed: bool) -> str:
+    """The job's document."""
+    return _render("cron_result", job=job, queue=firing, run=run, findings=findings, passed=passed) + "\n"
+
+
+def cron_repair_step(job: JobRow, firing: QueueRow, run: RunRow, findings: str) -> str:
+    return _render("cron_repair", job=job, queue=firing, run=run, findings=findings)
 
 
 def progress(queue: QueueRow, gaps: DocumentGaps) -> str:

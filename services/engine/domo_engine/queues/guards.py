@@ -2,6 +2,7 @@
 
 from domo_contracts.errors import PushBegun, WrongState
 from domo_contracts.landings import Stage
+from domo_contracts.queues import QueueKind
 from domo_engine.models import Phase, QueueRow
 
 
@@ -14,6 +15,12 @@ def refuse_unless_accepted(queue: QueueRow) -> None:
     refuse_if_closed(queue)
     if queue.phase == Phase.PROPOSED:
         raise WrongState(f"Queue {queue.id} is only proposed. Accept it with a step cap, edit it or reject it.")
+
+
+def refuse_unless_work(queue: QueueRow, what: str) -> None:
+    if queue.kind != QueueKind.WORK:
+        instead = "Change its job instead" if queue.kind == QueueKind.CRON else "Send it a message instead"
+        raise WrongState(f"Queue {queue.id} is of kind '{queue.kind}', and {what}. {instead}.")
 
 
 def is_pushing(queue: QueueRow) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from domo_contracts.agents import AgentHold
 from domo_contracts.queues import HoldKind
 
 
@@ -11,10 +12,21 @@ class Move(Enum):
     OFFER_STEP = auto()
     FINISH = auto()
     HOLD_AT_CAP = auto()
+    HOLD_AT_BUDGET = auto()
+    HOLD_IDLE = auto()
+    HOLD_FOR_QUOTA = auto()
+    HOLD_FOR_SIGN_IN = auto()
     HOLD_FOR_VAULT = auto()
 
 
-DERIVED_HOLDS = {Move.HOLD_AT_CAP: HoldKind.STEP_CAP, Move.HOLD_FOR_VAULT: HoldKind.VAULT_LOCKED}
+DERIVED_HOLDS = {
+    Move.HOLD_AT_CAP: HoldKind.STEP_CAP,
+    Move.HOLD_AT_BUDGET: HoldKind.BUDGET,
+    Move.HOLD_IDLE: HoldKind.IDLE,
+    Move.HOLD_FOR_QUOTA: HoldKind.QUOTA,
+    Move.HOLD_FOR_SIGN_IN: HoldKind.SIGN_IN,
+    Move.HOLD_FOR_VAULT: HoldKind.VAULT_LOCKED,
+}
 """These last exactly as long as their move does. Every other hold is set by an event and cleared by its remedy."""
 
 
@@ -30,6 +42,9 @@ class Standing:
     """For another queue to land, or for the time of a retry."""
     locked_out: bool
     """The step needs a secret, and the vault is locked."""
+    is_conversation: bool = False
+    over_budget: str | None = None
+    agent_hold: AgentHold | None = None
 
 
 def next_move(queue: Standing) -> Move:
@@ -41,5 +56,9 @@ def next_move(queue: Standing) -> Move:
     if queue.waiting or queue.holds.difference(DERIVED_HOLDS.values()):
         return Move.WAIT
     if not queue.has_step:
-        return Move.FINISH
+        return Move.HOLD_IDLE if queue.is_conversation else Move.FINISH
+    if queue.over_budget:
+        return Move.HOLD_AT_BUDGET
+    if queue.agent_hold:
+        return Move.HOLD_FOR_QUOTA if queue.agent_hold.kind == "quota" else Move.HOLD_FOR_SIGN_IN
     return Move.HOLD_FOR_VAULT if queue.locked_out else Move.OFFER_STEP

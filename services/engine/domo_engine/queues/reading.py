@@ -25,7 +25,9 @@ async def get(ctx: Ctx, request: ById[Nothing]) -> api.Queue:
 @routes.handle(api.LIST_QUEUES)
 async def list_all(ctx: Ctx, filters: api.QueueQuery) -> Page[api.Queue]:
     await ctx.tx.snapshot()
-    query = select(QueueRow)
+    query = select(QueueRow).where(
+        QueueRow.kind == filters.kind if filters.kind else QueueRow.kind != api.QueueKind.CRON
+    )
     if filters.q:
         query = query.where(await found_by(ctx.tx, filters.q))
     if filters.project:

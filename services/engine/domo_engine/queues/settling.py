@@ -8,7 +8,16 @@ from datetime import UTC, datetime
 from sqlalchemy import Select, select
 
 from domo_contracts.landings import LandingStatus
-from domo_contracts.queues import HoldKind, Outcome, QueueClosed, QueueReady, QueueReopened, StepOrigin, StepState
+from domo_contracts.queues import (
+    HoldKind,
+    Outcome,
+    QueueClosed,
+    QueueKind,
+    QueueReady,
+    QueueReopened,
+    StepOrigin,
+    StepState,
+)
 from domo_contracts.runs import RunKind
 from domo_engine import prompts
 from domo_engine.deliveries.review import document_reasons
@@ -17,6 +26,7 @@ from domo_engine.inbox import sync_inbox
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow
 from domo_engine.queues import store
 from domo_engine.queues.moves import DERIVED_HOLDS, Move, Standing, next_move
+from domo_engine.spending import over_budget
 from domo_engine.switches import switches
 from domo_runtime.database import Tx
 
@@ -25,9 +35,10 @@ _FULFILLED = (Outcome.LANDED, Outcome.DONE)
 
 async def settle(tx: Tx, queue: QueueRow) -> None:
     while queue.phase == Phase.OPEN:
-        move = next_move(await _standing(tx, queue))
+        standing = await _standing(tx, queue)
+        move = next_move(standing)
         store.release(tx, queue, *(kind for its_move, kind in DERIVED_HOLDS.items() if its_move != move))
-        await _make(tx, queue, move)
+        await _make(tx, queue, standing, move)
         if move != Move.FINISH:  # Finishing may have added a step.
             break
     await sync_inbox(tx, queue)
@@ -48,7 +59,6 @@ async def is_stranded(tx: Tx, queue: QueueRow) -> bool:
 
 
 async def _standing(tx: Tx, queue: QueueRow) -> Standing:
-    assert queue.agent is not None
     waiting = queue.retry_at is not None
     if queue.after is not None and (outcome := await awaited_outcome(tx, queue)) not in _FULFILLED:
         waiting = True
@@ -56,7 +66,8 @@ async def _standing(tx: Tx, queue: QueueRow) -> Standing:
             detail = f"It waits for queue {queue.after}, which was {outcome}. Resume it to go on without that work."
             store.hold(tx, queue, HoldKind.FAILED, detail)
     # The base is fetched from the remote for a new workspace only.
-    needs_vault = bool(queue.agent.secrets or (queue.project.credential and queue.head is None))
+    project, agent, state = queue.project, queue.agent, await switches(tx)
+    needs_vault = bool((agent and agent.secrets) or project.files or (project.credential and queue.head is None))
     return Standing(
         busy=queue.busy,
         holds=frozenset(queue.holds),
@@ -64,22 +75,33 @@ async def _standing(tx: Tx, queue: QueueRow) -> Standing:
         step_taken=any(step.taken for step in queue.to_do[:1]),
         steps_left=queue.steps_left,
         waiting=waiting,
-        locked_out=needs_vault and (await switches(tx)).vault_locked,
+        locked_out=needs_vault and state.vault_locked and not queue.is_free,
+        is_conversation=queue.kind == QueueKind.CONVERSATION,
+        over_budget=await over_budget(tx, queue, state.settings.daily_budget),
+        agent_hold=agent.hold if agent else None,
     )
 
 
-async def _make(tx: Tx, queue: QueueRow, move: Move) -> None:
+async def _make(tx: Tx, queue: QueueRow, standing: Standing, move: Move) -> None:
     if move == Move.OFFER_STEP and queue.run and queue.run.step_id == queue.to_do[0].id:
         return
     await store.withdraw_run(tx, queue)
     match move:
         case Move.OFFER_STEP:
-            run = RunRow(kind=RunKind.STEP, step_id=queue.to_do[0].id, lane=queue.role.lane)
+            kind = RunKind.BOOKING if queue.is_free else RunKind.STEP
+            run = RunRow(kind=kind, step_id=queue.to_do[0].id, lane=queue.lane)
             await store.offer_run(tx, queue, run)
         case Move.HOLD_AT_CAP:
             report = prompts.progress(queue, await gaps_of(tx, queue))
             detail = f"The cap of {queue.steps_cap} is used up. Accept a higher one to go on.\n\n{report}"
             store.hold(tx, queue, HoldKind.STEP_CAP, detail)
+        case Move.HOLD_AT_BUDGET:
+            report = prompts.progress(queue, await gaps_of(tx, queue)) if queue.kind == QueueKind.WORK else ""
+            store.hold(tx, queue, HoldKind.BUDGET, f"{standing.over_budget}\n\n{report}".strip())
+        case Move.HOLD_IDLE:
+            store.hold(tx, queue, HoldKind.IDLE, "Every message is answered. The next one resumes the session.")
+        case Move.HOLD_FOR_QUOTA | Move.HOLD_FOR_SIGN_IN if standing.agent_hold:
+            store.hold(tx, queue, DERIVED_HOLDS[move], standing.agent_hold.detail)
         case Move.HOLD_FOR_VAULT:
             store.hold(tx, queue, HoldKind.VAULT_LOCKED, "The next step needs a secret. Log in to unlock the vault.")
         case Move.FINISH:

@@ -9,10 +9,12 @@ from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunOffered
 from domo_contracts.values import ById, Nothing, T, clipped
 from domo_engine import prompts
-from domo_engine.agents import named_agent, only_agent
+from domo_engine.agent_holds import release_agent
 from domo_engine.models import MessageRow, Phase, QueueRow
 from domo_engine.queues import store
-from domo_engine.queues.guards import refuse_if_closed, refuse_if_pushing, refuse_unless_accepted
+from domo_engine.queues.casting import recast
+from domo_engine.queues.conversations import say
+from domo_engine.queues.guards import refuse_if_closed, refuse_if_pushing, refuse_unless_accepted, refuse_unless_work
 from domo_engine.queues.settling import close, is_stranded, reopen, settle
 from domo_engine.queues.views import queue_view
 from domo_engine.service import Ctx, Engine
@@ -26,6 +28,8 @@ Verb = Callable[[Tx, QueueRow, T], Awaitable[None]]
 _RESUMABLE = (HoldKind.OPERATOR, HoldKind.FAILED, HoldKind.QUOTA, HoldKind.SIGN_IN)
 _OTHER_REMEDIES = {
     HoldKind.STEP_CAP: "is at its step cap. Accept it with a higher one",
+    HoldKind.BUDGET: "has used up a budget. Raise it",
+    HoldKind.IDLE: "has answered every message. Send it another",
     HoldKind.QUESTION: "has asked a question. Answer it with a message",
     HoldKind.CONFIRM: "waits for its landing to be confirmed. Land it",
     HoldKind.VAULT_LOCKED: "needs a secret. Log in to unlock the vault",
@@ -51,14 +55,17 @@ def verb(call: Command[ById[T], api.Queue]) -> Callable[[Verb[T]], Verb[T]]:
 @verb(api.ACCEPT_QUEUE)
 async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
     refuse_if_closed(queue)
+    refuse_unless_work(queue, "needs no acceptance")
     if acceptance.steps_cap < queue.steps_used:
         raise InvalidInput(f"steps_cap: It is the total allowed, and {queue.steps_used} steps are used already.")
     if acceptance.agent and queue.agent and acceptance.agent != queue.agent.name:
         raise WrongState(f"Queue {queue.id} has the agent '{queue.agent.name}'. Edit it to choose another.")
-    queue.agent = queue.agent or await (named_agent(tx, acceptance.agent) if acceptance.agent else only_agent(tx))
     if queue.agent is None:
+        await recast(tx, queue, None if acceptance.agent else queue.role.name, acceptance.agent)
+    if queue.agent is None and not queue.is_free:
         raise WrongState(f"Queue {queue.id} has no agent. Add one if there is none, or choose one.")
     queue.steps_cap = acceptance.steps_cap
+    queue.budget = acceptance.budget or queue.budget
     queue.landing = acceptance.landing or queue.landing
     if queue.phase == Phase.PROPOSED:
         queue.phase = Phase.OPEN
@@ -77,7 +84,8 @@ async def reject(tx: Tx, queue: QueueRow, _: Nothing) -> None:
 async def cancel(tx: Tx, queue: QueueRow, _: Nothing) -> None:
     refuse_if_closed(queue)
     refuse_if_pushing(queue)
-    await close(tx, queue, Outcome.CANCELLED)
+    is_over = queue.kind == api.QueueKind.CONVERSATION and HoldKind.IDLE in queue.holds
+    await close(tx, queue, Outcome.DONE if is_over else Outcome.CANCELLED)
 
 
 @verb(api.PAUSE_QUEUE)
@@ -96,10 +104,13 @@ async def resume(tx: Tx, queue: QueueRow, _: Nothing) -> None:
         raise WrongState(f"Queue {queue.id} {remedy}.")
     if HoldKind.FAILED in queue.holds and await is_stranded(tx, queue):
         queue.after = None
+    if queue.agent and queue.holds.keys() & {HoldKind.QUOTA, HoldKind.SIGN_IN}:
+        await release_agent(tx, queue.agent)
     store.release(tx, queue, *_RESUMABLE)
     queue.faults, queue.retry_at = 0, None
     for step in queue.to_do:
-        step.state = StepState.PENDING
+        if step.state == StepState.FAILED:
+            step.state, step.seconds = StepState.PENDING, 0
     if status := queue.landing_status:
         queue.retries += 1
         if status.obstacle and not status.obstacle.vault_locked:
@@ -127,6 +138,10 @@ async def land(tx: Tx, queue: QueueRow, confirmation: api.Confirmation) -> None:
 async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
     """It answers a question, or reaches the agent with its next run, or becomes a step if no other is left."""
     refuse_unless_accepted(queue)
+    if queue.kind == api.QueueKind.CONVERSATION:
+        await say(tx, queue, new)
+        return
+    refuse_unless_work(queue, "takes no messages")
     refuse_if_pushing(queue)
     unsent = await store.undelivered_messages(tx, queue)
     store.refuse_too_much_text([new.text, *(message.text for message in unsent)])
@@ -147,6 +162,7 @@ async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
 async def send_comments(tx: Tx, queue: QueueRow, comments: api.Comments) -> None:
     """However many they are, they make one step, which goes next."""
     refuse_unless_accepted(queue)
+    refuse_unless_work(queue, "has no diff")
     refuse_if_pushing(queue)
     prompt = prompts.comments_step(comments)
     store.refuse_too_much_text([prompt, *(step.prompt for step in queue.to_do)])

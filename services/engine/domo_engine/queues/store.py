@@ -1,14 +1,15 @@
 """Loading a queue, and the small changes that every transition is made of."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from domo_contracts import limits
 from domo_contracts.errors import LimitReached, NotFound
 from domo_contracts.queues import HoldKind, QueueHeld, QueueReleased, StepAdded, StepOrigin, StepState
-from domo_contracts.runs import RunOffered, RunState, RunStopping
+from domo_contracts.runs import EndCause, RunEnded, RunOffered, RunState, RunStopping, Usage
 from domo_contracts.values import clipped
 from domo_engine.models import HoldRow, MessageRow, QueueRow, RunRow, StepRow
 from domo_engine.search.queues import index_queue
@@ -26,10 +27,13 @@ async def read_queue(tx: Tx, queue_id: int) -> QueueRow:
 
 
 async def locked_queue(tx: Tx, queue_id: int) -> QueueRow:
-    """Every change to a queue, or to anything of it, starts here."""
+    """Every change to a queue, or to anything of it, starts here. So here an expired booking is ended."""
     # Locked first and read afterwards: a join in the locking statement would be read from before the wait.
     await tx.execute(select(QueueRow.id).where(QueueRow.id == queue_id).with_for_update(key_share=True))
-    return await read_queue(tx, queue_id)
+    queue = await read_queue(tx, queue_id)
+    if (booking := queue.booking) and await tx.scalar(select(func.clock_timestamp() >= booking.lease_until)):
+        end_booking(tx, queue, EndCause.EXPIRED, at=booking.lease_until)
+    return queue
 
 
 def hold(tx: Tx, queue: QueueRow, kind: HoldKind, detail: str) -> None:
@@ -104,9 +108,22 @@ async def withdraw_run(tx: Tx, queue: QueueRow) -> None:
         set_live_run(queue, None)
 
 
+def end_booking(tx: Tx, queue: QueueRow, cause: EndCause, *, at: datetime | None = None) -> None:
+    """Without a delivery, and at no cost: the step is to do again."""
+    run = queue.booking
+    assert run is not None
+    run.state, run.cause, run.ended_at, run.lease_until = RunState.ENDED, cause, at or datetime.now(UTC), None
+    set_live_run(queue, None)
+    step = queue.step(run.step_id)
+    step.state, step.last_cause = StepState.PENDING, cause
+    tx.emit(RunEnded(queue=queue.id, run=run.id, cause=cause, usage=Usage()))
+
+
 def stop_run(tx: Tx, queue: QueueRow) -> None:
     """Ask the sandbox to end the live run gracefully. Its commits are handed over as usual."""
-    if (run := queue.run) and run.state == RunState.RUNNING and not run.stopping:
+    if queue.booking:
+        end_booking(tx, queue, EndCause.STOPPED)
+    elif (run := queue.run) and run.state == RunState.RUNNING and not run.stopping:
         run.stopping = True
         tx.emit(RunStopping(queue=queue.id, run=run.id))
 

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import accumulate
 
 from sqlalchemy import func, select
 
 from domo_contracts import queues as api
+from domo_contracts.budgets import Spent
 from domo_contracts.runs import Usage
 from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.documents.store import DocumentGaps, document_gaps
 from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow
+from domo_engine.spending import spent_by
 from domo_engine.usage import USAGE_SUMS
 from domo_runtime.database import Tx
 
@@ -43,20 +47,62 @@ async def queue_views(tx: Tx, queues: Sequence[QueueRow]) -> list[api.Queue]:
     for message in await tx.scalars(select(MessageRow).where(MessageRow.queue_id.in_(ids)).order_by(MessageRow.id)):
         messages[message.queue_id].append(message)
 
-    return [
-        _view(queue, gaps[queue.id], usage.get(queue.id, Usage()), places.get(queue.id), notes, messages[queue.id])
-        for queue in queues
-    ]
+    children = defaultdict(list)
+    offspring = select(QueueRow).where(QueueRow.parent.in_(ids)).order_by(QueueRow.id)
+    for child in (await tx.scalars(offspring)).unique():
+        children[child.parent].append(_child_view(child))
+    spent = await spent_by(tx, ids)
+    now = await tx.scalar(select(func.now())) if any(queue.booking for queue in queues) else None
+
+    def view(queue: QueueRow) -> api.Queue:
+        key = queue.id
+        around = _Around(gaps[key], usage.get(key, Usage()), spent[key], places.get(key), messages[key], children[key])
+        return _as_of(now, queue, _view(queue, around, notes))
+
+    return [view(queue) for queue in queues]
 
 
-def _view(
-    queue: QueueRow,
-    gaps: DocumentGaps,
-    usage: Usage,
-    place: int | None,
-    notes: defaultdict[int, list[NoteRow]],
-    messages: list[MessageRow],
-) -> api.Queue:
+@dataclass(frozen=True)
+class _Around:
+    """What other tables know about a queue."""
+
+    gaps: DocumentGaps
+    usage: Usage
+    spent: Spent
+    place: int | None
+    messages: list[MessageRow]
+    children: list[api.Child]
+
+
+def _state(queue: QueueRow) -> api.QueueState:
+    return api.QueueState.PAUSED if queue.holds else api.QueueState(queue.phase)
+
+
+def _child_view(child: QueueRow) -> api.Child:
+    return api.Child(
+        id=child.id,
+        title=child.title,
+        origin=child.origin,
+        state=_state(child),
+        outcome=child.outcome,
+        step=child.parent_step,
+        suggested_cap=child.suggested_cap,
+    )
+
+
+def _as_of(now: datetime | None, queue: QueueRow, view: api.Queue) -> api.Queue:
+    """An expired booking stays in its row until the queue next changes, but its step is free already."""
+    booking = queue.booking
+    if not (now and booking and booking.lease_until and booking.lease_until <= now):
+        return view
+    freed = {"state": api.StepState.PENDING, "taken": queue.step(booking.step_id).charged}
+    steps = [step.model_copy(update=freed) if step.id == booking.step_id else step for step in view.steps]
+    counts = {"steps_used": sum(step.taken for step in steps), "steps_pending": view.steps_pending + 1}
+    return view.model_copy(update={"steps": steps, **counts})
+
+
+def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow]]) -> api.Queue:
+    messages = around.messages
     holds = [api.Hold(kind=kind, detail=queue.holds[kind].detail) for kind in api.HoldKind if kind in queue.holds]
     history = [text for step in queue.steps for text in _history(step, notes[step.id])]
     share = fair_share([*history, *(message.text for message in messages)], _HISTORY_CHARS)
@@ -67,7 +113,7 @@ def _view(
         kind=queue.kind,
         role=queue.role.name,
         agent=queue.agent.name if queue.agent else None,
-        state=api.QueueState.PAUSED if holds else api.QueueState(queue.phase),
+        state=_state(queue),
         reason=holds[0].kind if holds else None,
         holds=holds,
         outcome=queue.outcome,
@@ -77,16 +123,23 @@ def _view(
         suggested_cap=queue.suggested_cap,
         after=queue.after,
         parent=queue.parent,
+        origin=queue.origin,
+        proposed_by=queue.proposed_by,
+        children=around.children,
+        cron=queue.job_id,
+        sandbox=queue.sandbox,
         session_id=queue.session.id if queue.session else None,
         head=queue.head,
         landed_commit=queue.landed_commit,
         created_at=queue.created_at,
         closed_at=queue.closed_at,
-        position=place,
+        position=around.place,
         landing=queue.landing or queue.project.landing,
         landing_status=queue.landing_status,
-        progress=prompts.progress(queue, gaps),
-        usage=usage,
+        progress=prompts.progress(queue, around.gaps),
+        usage=around.usage,
+        budget=queue.budget,
+        spent=around.spent,
         steps=[_step_view(step, notes[step.id], share) for step in queue.steps],
         messages=[
             api.Message(id=message.id, text=clipped(message.text, share), at=message.at, step=message.step)

@@ -1,4 +1,4 @@
-"""A run's end, in two transitions: its processes are gone; and then the train holds its commits."""
+"""A run's end, in two transitions: its processes are gone; then, if it has a branch, the train holds its commits."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -7,11 +7,13 @@ from sqlalchemy import select
 
 from domo_contracts import limits
 from domo_contracts.agents import Harness
-from domo_contracts.assignments import Delivery
-from domo_contracts.orders import Ending, HandedOver, Lease
-from domo_contracts.queues import HoldKind, StepState
-from domo_contracts.runs import EndCause, RunEnded, RunKind, RunState
+from domo_contracts.assignments import Delivery, DeliveryStatus
+from domo_contracts.orders import CheckoutMode, Ending, HandedOver, Lease
+from domo_contracts.queues import HoldKind, QueueKind, StepState
+from domo_contracts.runs import EndCause, RunEnded, RunKind, RunState, Usage
 from domo_contracts.values import clipped, storable
+from domo_engine.agent_holds import hold_agent, hold_for
+from domo_engine.cron.results import finish_firing
 from domo_engine.deliveries.reports import judge, record_report
 from domo_engine.deliveries.review import Evidence
 from domo_engine.documents.store import gaps_of
@@ -19,44 +21,73 @@ from domo_engine.models import Phase, QueueRow, RunRow, StepRow
 from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.runs.leases import revoke
-from domo_engine.runs.sequels import CHARGED, CUT_SHORT, OUR_FAULTS, Halt, Retry, sequel
+from domo_engine.runs.sequels import CHARGED, CUT_SHORT, PASSING, Halt, Retry, sequel
 from domo_engine.runs.sessions import forget_session
+from domo_engine.switches import chosen
 from domo_runtime.database import Tx, seconds_from_now
 
 VERDICTS = {EndCause.FINISHED: True, EndCause.FAILED: False, EndCause.TIMED_OUT: False, EndCause.SETUP_FAILED: False}
 """Whether a check that ended so has passed. With any other cause it said nothing about the code, and runs again."""
 
 _WORDS_CHARS = 30_000
+_RESUME = "\n\nResume the queue to try again."
+
+
+def record_usage(run: RunRow, usage: Usage) -> None:
+    """What was reported in mid-run stands, unless the later report knows better."""
+    for field, value in usage.model_dump(exclude_none=True).items():
+        setattr(run, field, value)
 
 
 async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
-    revoke(run)
-    run.cause, run.ended_at = ending.cause, datetime.now(UTC)
-    run.detail = ending.detail and clipped(storable(ending.detail), _WORDS_CHARS)
-    run.last_words = clipped(storable(ending.last_words), _WORDS_CHARS)
-    for field, value in ending.usage:
-        setattr(run, field, value)
-    queue.faults = queue.faults + 1 if ending.cause in OUR_FAULTS else 0
-    tx.emit(RunEnded(queue=queue.id, run=run.id, cause=ending.cause, usage=ending.usage))
+    _record_ending(run, ending)
+    assert run.cause is not None
+    queue.faults = queue.faults + 1 if run.cause in PASSING else 0
+    tx.emit(
+        RunEnded(queue=queue.id, run=run.id, cause=run.cause, usage=Usage.model_validate(run, from_attributes=True))
+    )
 
     if run.kind == RunKind.CHECK:
         _close_run(queue, run)
-        if queue.phase == Phase.LANDING and ending.cause not in VERDICTS:
-            after = sequel(ending.cause, run.detail, "", reminded=False, faults=queue.faults)
+        if queue.phase == Phase.LANDING and run.cause not in VERDICTS:
+            after = await _sequel(tx, queue, run, "", reminded=False)
             if isinstance(after, Halt):
-                store.hold(tx, queue, HoldKind.FAILED, f"The check cannot run. {after.detail}")
+                store.hold(tx, queue, HoldKind.FAILED, f"The check cannot run. {after.detail}{_RESUME}")
         await settle(tx, queue)
         return
 
     run.state = RunState.HANDING_OVER
     if ending.session:
         queue.session, run.session_id = ending.session, ending.session.id
+    if queue.agent and (hold := hold_for(run.cause, run.detail, ending.resets_at, datetime.now(UTC))):
+        await hold_agent(tx, queue.agent, hold)
     step = queue.step(run.step_id)
-    is_command = queue.agent is not None and queue.agent.harness == Harness.COMMAND
-    if is_command and ending.cause == EndCause.FINISHED and step.report is None:
+    if run.cause == EndCause.FINISHED and step.report is None and _delivers_by_its_output(queue, run):
         output = run.last_words.strip()
-        brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "The command exited 0 and printed nothing."
+        brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "It finished, and printed nothing."
         await record_report(tx, queue, step, Delivery(brief=brief, report=output if len(output) > len(brief) else None))
+    if queue.mode != CheckoutMode.BRANCH:
+        run.commit = step.commit = ending.commit
+        await _conclude(tx, queue, run, None)
+
+
+def _record_ending(run: RunRow, ending: Ending) -> None:
+    revoke(run)
+    run.ended_at = datetime.now(UTC)
+    run.last_words = clipped(storable(ending.last_words), _WORDS_CHARS)
+    record_usage(run, ending.usage)
+    if ending.cause == EndCause.STOPPED and run.over_budget and run.started_at:
+        # Its time stays as the budget saw it while it ran, or the budget would seem to have some left.
+        run.cause, run.seconds = EndCause.OVER_BUDGET, (run.ended_at - run.started_at).total_seconds()
+        run.detail = run.over_budget
+    else:
+        run.cause, run.seconds = ending.cause, ending.seconds if ending.cause in CHARGED else 0
+        run.detail = ending.detail and clipped(storable(ending.detail), _WORDS_CHARS)
+
+
+def _delivers_by_its_output(queue: QueueRow, run: RunRow) -> bool:
+    is_command = queue.agent is None or queue.agent.harness == Harness.COMMAND
+    return run.kind == RunKind.STEP and (is_command or queue.kind == QueueKind.CONVERSATION)
 
 
 async def lose_run(tx: Tx, queue: QueueRow, run: RunRow, detail: str) -> None:
@@ -67,33 +98,22 @@ async def finish_hand_over(
     tx: Tx, queue: QueueRow, run: RunRow, handed: HandedOver, missing_artifacts: Sequence[str]
 ) -> None:
     revoke(run)
-    _close_run(queue, run)
-    step = queue.step(run.step_id)
     if handed.workspace:
-        queue.head = run.commit = step.commit = handed.workspace.head
+        queue.head = run.commit = queue.step(run.step_id).commit = handed.workspace.head
+        queue.unsaved = False
     if handed.refused:
         run.detail = "\n".join(filter(None, [run.detail, f"Its commits stay in the workspace: {handed.refused}"]))
-    step.last_cause = run.cause
-    if queue.phase == Phase.CLOSED:
-        return
+        queue.unsaved = True
     store.release(tx, queue, HoldKind.FAILED)  # The reaper's, if this took long.
-    step.charged = step.charged or run.cause in CHARGED or step.report is not None
-    if run.cause == EndCause.SESSION_LOST:
-        forget_session(tx, queue, run.detail or "The session could not be resumed.")
-    if step.report:
-        evidence = Evidence(
-            workspace=handed.workspace,
-            refused=handed.refused,
-            missing_artifacts=missing_artifacts,
-            gaps=await gaps_of(tx, queue),
-            is_last=not queue.to_do,
-        )
-        await judge(tx, queue, step, step.report.delivery, evidence)
-        if step.state == StepState.REFUSED and run.cause in CUT_SHORT:
-            step.charged = False  # The agent had until the end of its run to mend that, so the mending is free.
-    else:
-        await _go_on_without_delivery(tx, queue, run, step)
-    await settle(tx, queue)
+    evidence = Evidence(
+        workspace=handed.workspace,
+        refused=handed.refused,
+        missing_artifacts=missing_artifacts,
+        gaps=await gaps_of(tx, queue),
+        is_last=not queue.to_do,
+        is_booking=run.kind == RunKind.BOOKING,
+    )
+    await _conclude(tx, queue, run, evidence)
 
 
 def _close_run(queue: QueueRow, run: RunRow) -> None:
@@ -101,15 +121,54 @@ def _close_run(queue: QueueRow, run: RunRow) -> None:
     store.set_live_run(queue, None)
 
 
-async def _go_on_without_delivery(tx: Tx, queue: QueueRow, run: RunRow, step: StepRow) -> None:
+async def _conclude(tx: Tx, queue: QueueRow, run: RunRow, evidence: Evidence | None) -> None:
+    """Without a branch there is no evidence, and nothing to review."""
+    _close_run(queue, run)
+    step = queue.step(run.step_id)
+    step.last_cause = run.cause
+    if queue.phase == Phase.CLOSED:
+        return
+    step.charged = step.charged or run.cause in CHARGED or step.report is not None
+    step.seconds += run.seconds
+    if run.cause == EndCause.SESSION_LOST or queue.mode == CheckoutMode.THROWAWAY:
+        forget_session(tx, queue, run.detail or "The session could not be resumed.")
+    if step.report is None:
+        await _go_on_without_delivery(tx, queue, run, step)
+    elif queue.kind == QueueKind.CRON:
+        delivery = step.report.delivery
+        passed = delivery.status == DeliveryStatus.DONE
+        step.state = StepState.DONE if passed else StepState.FAILED
+        parts = [delivery.report or delivery.brief] if queue.agent is None else [delivery.brief, delivery.report or ""]
+        await finish_firing(tx, queue, run, "\n\n".join(parts).strip(), passed=passed)
+    else:
+        await judge(tx, queue, step, step.report.delivery, evidence)
+        if step.state == StepState.REFUSED and run.cause in CUT_SHORT:
+            step.charged = False  # The agent had until the end of its run to mend that, so the mending is free.
+    await settle(tx, queue)
+
+
+async def _sequel(tx: Tx, queue: QueueRow, run: RunRow, last_words: str, *, reminded: bool) -> Retry | Halt:
     assert run.cause is not None
+    seconds = (await chosen(tx)).retry_seconds
+    return sequel(run.cause, run.detail, last_words, reminded=reminded, faults=queue.faults, retry_seconds=seconds)
+
+
+async def _go_on_without_delivery(tx: Tx, queue: QueueRow, run: RunRow, step: StepRow) -> None:
+    if step.superseded and step.charged:
+        step.state = StepState.CANCELLED
+        return
     step.state = StepState.PENDING
-    match sequel(run.cause, run.detail, run.last_words, reminded=step.reminded, faults=queue.faults):
+    match await _sequel(tx, queue, run, run.last_words, reminded=step.reminded):
         case Retry(delay, remind):
             step.reminded = step.reminded or remind
             if delay:
                 queue.retry_at = await tx.scalar(select(seconds_from_now(delay)))
-        case Halt(kind, detail):
-            store.hold(tx, queue, kind, detail)
+        case Halt(detail) if queue.kind == QueueKind.CRON:
+            step.state = StepState.FAILED
+            if run.cause == EndCause.FAILED and run.last_words.strip() not in (run.detail or ""):
+                detail = f"{run.detail}\n\n{run.last_words}"  # All the output that is kept, and not only its ends.
+            await finish_firing(tx, queue, run, detail, passed=False)
+        case Halt(detail):
+            store.hold(tx, queue, HoldKind.FAILED, detail + _RESUME)
             if run.cause in CHARGED:
                 step.state = StepState.FAILED

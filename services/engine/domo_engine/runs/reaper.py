@@ -1,24 +1,32 @@
-"""The engine's timer: takes back runs whose lease has passed, and sees to the queues that no event will move.
+"""The engine's timer: takes back what silent sandboxes hold, and sees to whatever only the passing of time changes.
 
 If it dies halfway, the next tick finds the rest.
 """
 
 import time
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import extract, func, or_, select
 
+from domo_contracts.budgets import Budget
 from domo_contracts.queues import HoldKind
-from domo_contracts.runs import RunOffered, RunState
-from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, HoldRow, Phase, QueueRow, RunRow
+from domo_contracts.runs import RunKind, RunOffered, RunState
+from domo_engine.agent_holds import HELD_AGENTS, release_agent
+from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, AgentRow, HoldRow, Phase, QueueRow, RunRow, SandboxRow
 from domo_engine.queues.settling import settle
 from domo_engine.queues.store import hold, locked_queue
+from domo_engine.runs.budgets import stop_if_over_budget
+from domo_engine.runs.claiming import barred
 from domo_engine.runs.ending import lose_run
 from domo_engine.runs.leases import revoke
+from domo_engine.sandboxes.removal import remove_sandbox
+from domo_engine.sandboxes.store import ONLINE, PRESENT
 from domo_engine.service import Engine
+from domo_engine.spending import day_used_up
+from domo_engine.switches import chosen
 from domo_runtime.database import seconds_from_now
 from domo_runtime.loops import Loop
 
-_EXPIRED = select(RunRow.queue_id).where(LIVE_RUN, RunRow.lease_until < func.now())
+_EXPIRED = select(RunRow.queue_id).where(LIVE_RUN, RunRow.lease_until < func.now(), RunRow.kind != RunKind.BOOKING)
 _STUCK_SECONDS = 300
 _STUCK = (
     select(RunRow.queue_id)
@@ -32,13 +40,12 @@ _STUCK = (
     )
 )
 _DUE = QueueRow.retry_at <= func.now()
-# `settle` reads the vault's state and the awaited queue without locking them, so it can just miss their change.
-_IDLE = select(QueueRow.id).where(
-    UNCLOSED_QUEUE,
-    QueueRow.phase == Phase.OPEN,
-    ~QueueRow.run.has(),
-    or_(_DUE, ~QueueRow.holds.any(HoldRow.kind != HoldKind.VAULT_LOCKED)),
-)
+_OPEN = select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN).order_by(QueueRow.id)
+_FROM_OUTSIDE = (HoldKind.VAULT_LOCKED, HoldKind.BUDGET, HoldKind.QUOTA, HoldKind.SIGN_IN)
+# `settle` reads the vault's state, the agent, the day's spending and the awaited queue without locking them.
+_IDLE = ~QueueRow.run.has() & or_(_DUE, ~QueueRow.holds.any(HoldRow.kind.not_in(_FROM_OUTSIDE)))
+_WAITING = QueueRow.run.has(RunRow.state == RunState.WAITING)
+_RUNNING = QueueRow.run.has((RunRow.state == RunState.RUNNING) & (RunRow.kind == RunKind.STEP))
 
 
 class Reaper:
@@ -52,9 +59,19 @@ class Reaper:
     def _doubt(self) -> None:
         self._reachable_since = time.monotonic()
 
-    async def tick(self) -> None:
+    async def tick(self) -> float | None:
+        reset_in = await self._renew_quotas()
         async with self._engine.database.begin() as tx:
-            expired, stuck, idle = [(await tx.scalars(query)).all() for query in (_EXPIRED, _STUCK, _IDLE)]
+            daily = (await chosen(tx)).daily_budget
+            day_is_spent = await day_used_up(tx, daily) is not None
+            metered = _RUNNING if day_is_spent else _RUNNING & (QueueRow.budget != Budget())
+            queries = (
+                _EXPIRED,
+                _STUCK,
+                _OPEN.where(_IDLE | (_WAITING & barred(day_is_spent=day_is_spent))),
+                _OPEN.where(metered),
+            )
+            expired, stuck, idle, metered_ids = [(await tx.scalars(query)).all() for query in queries]
         # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.
         now = time.monotonic()
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
@@ -65,8 +82,41 @@ class Reaper:
                 await self._take_back(queue_id)
             for queue_id in stuck:
                 await self._report_stuck(queue_id)
+        if now - self._reachable_since >= self._engine.settings.sandbox_lost_seconds:
+            await self._give_up_a_sandbox()
+        for queue_id in metered_ids:
+            async with self._engine.database.begin() as tx:
+                await stop_if_over_budget(tx, await locked_queue(tx, queue_id))
         for queue_id in idle:
             await self._settle(queue_id)
+        async with self._engine.database.begin() as tx:
+            soonest = select(extract("epoch", func.min(QueueRow.retry_at) - func.now())).where(
+                UNCLOSED_QUEUE, QueueRow.retry_at > func.now()
+            )
+            retry_in = await tx.scalar(soonest)
+        return min((float(wait) for wait in (reset_in, retry_in) if wait is not None), default=None)
+
+    async def _renew_quotas(self) -> float | None:
+        """Returns the seconds until the next reset."""
+        waits = []
+        async with self._engine.database.begin() as tx:
+            held = HELD_AGENTS.add_columns(func.now()).order_by(AgentRow.id).with_for_update(key_share=True)
+            for agent, now in (await tx.execute(held)).all():
+                if agent.hold and (until := agent.hold.until):
+                    if until <= now:
+                        await release_agent(tx, agent)
+                    else:
+                        waits.append((until - now).total_seconds())
+        return min(waits, default=None)
+
+    async def _give_up_a_sandbox(self) -> None:
+        """Only while another answers, since its queues would gain nothing otherwise."""
+        seconds = self._engine.settings.sandbox_lost_seconds
+        async with self._engine.database.begin() as tx:
+            silent = SandboxRow.seen_at < seconds_from_now(-seconds)
+            lost = await tx.scalar(PRESENT.where(silent, ~ONLINE).limit(1).with_for_update(key_share=True))
+            if lost and await tx.scalar(PRESENT.where(ONLINE, ~SandboxRow.draining).limit(1)):
+                await remove_sandbox(tx, lost, f"The sandbox '{lost.name}' was silent for {seconds:g} seconds.")
 
     async def _take_back(self, queue_id: int) -> None:
         async with self._engine.database.begin() as tx:

@@ -10,3 +10,9 @@ def forget_session(tx: Tx, queue: QueueRow, why: str) -> None:
     if queue.session:
         tx.emit(SessionReplaced(queue=queue.id, session_id=queue.session.id, why=why))
     queue.session, queue.seen_documents = None, {}
+
+
+def leave_workspace(tx: Tx, queue: QueueRow, why: str) -> None:
+    """The next run makes a new workspace, on any sandbox, from the last commit that the train holds."""
+    forget_session(tx, queue, why)
+    queue.sandbox, queue.generation = None, queue.generation + 1

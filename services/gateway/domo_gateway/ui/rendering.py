@@ -72,7 +72,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"static": assets.FOLDER, "limits": limits, "lanes": list(Lane)}
+_templates.globals |= {"static": assets.FOLDER, "limits": limits, "lanes": [lane for lane in Lane if lane != Lane.FREE]}
 _templates.filters |= {
     "clipped": clipped,
     "compact": _compact,

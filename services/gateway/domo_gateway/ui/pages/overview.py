@@ -5,10 +5,10 @@ from functools import partial
 
 from fastapi import Response
 
-from domo_contracts.orders import LIST_SANDBOXES
 from domo_contracts.overview import READ_USAGE, UsageQuery
 from domo_contracts.queues import GET_QUEUE
 from domo_contracts.runs import LIST_RUNS, RunQuery, RunState
+from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.settings import GET_SETTINGS
 from domo_contracts.values import ById, Nothing
 from domo_gateway.ui.chart import Measure, chart, totals

@@ -1,0 +1,1 @@
+"""Free agents: the steps that they can book, and their bookings."""

@@ -1,0 +1,1 @@
+"""Cron jobs: declaring them, firing them, and recording what they found."""
