@@ -88,11 +88,11 @@ async def test_settings(world, tab):
         assert (await sent.value).ok, await (await sent.value).text()
 
     await tab.goto("/ui/settings")
-    await save("slots", **{"slots.external": "5"})
+    await save("slots", external_slots="5")
     await press(tab, "Stop everything")
     await expect(tab.get_by_text("The stop switch is on")).to_be_visible()
     settings = await op.get("/settings")
-    assert (settings["stopped"], settings["slots"]["external"]) == (True, 5)
+    assert (settings["stopped"], settings["external_slots"]) == (True, 5)
     await press(tab, "Turn off")
     await expect(tab.get_by_text("The stop switch is on")).to_be_hidden()
 

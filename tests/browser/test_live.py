@@ -122,7 +122,7 @@ async def test_the_count_of_workers_is_right_after_a_restart_of_any_service(worl
     tab = await tabs(world.url, DESKTOP)
     await follow(tab, "Overview")
     count, lost = tab.locator("#running h2"), tab.get_by_text("Connection lost")
-    await op.patch("/settings", slots={"external": 9})
+    await op.patch("/settings", external_slots=9)
     for workers, service in enumerate(("gateway", "engine", "vault", "train", "door"), start=1):
         await world.stop(service)
         if service == "gateway":

@@ -93,7 +93,7 @@ def test_the_stop_switch_and_the_slots(domo):
     status = domo("status")
     assert not domo.json("start")["stopped"]
     assert "on: `domo start`" in status
-    assert domo.json("slots", "conversation=7")["slots"]["conversation"] == 7
+    assert domo.json("slots", "conversation=7")["conversation_slots"] == 7
 
 
 def test_the_doctor_says_what_is_not_enforced_and_fails_only_if_work_cannot_run(domo, tmp_path):

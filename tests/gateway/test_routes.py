@@ -50,7 +50,7 @@ async def test_queues_runs_and_the_overview(world):
     assert await operator.items("/runs", queue=first, state="running") == [await operator.get(f"/runs/{run}")]
     assert (await operator.get(f"/runs/{run}/transcript"))["next"] is None
     assert [sandbox["name"] for sandbox in await operator.items("/sandboxes")] == ["here"]
-    assert (await operator.patch("/settings", slots={"external": 0})) == await operator.get("/settings")
+    assert (await operator.patch("/settings", external_slots=0)) == await operator.get("/settings")
 
     queue = ok(await http.post("/queues", json=QUEUE), 201)["id"]
     path = f"/queues/{queue}"
@@ -106,6 +106,8 @@ async def test_odd_input_is_never_our_fault(world):
             "DocumentEdit": {"text": "text"},
             "NewAgent": {**AGENT, "name": "new"},
             "NewQueue": QUEUE,
+            "Contest": {"queue": 1, "reason": "text"},
+            "NewJob": {"project": "shop", "name": "job", "schedule": "@yearly", "timezone": "UTC", "command": "true"},
             "Acceptance": {"steps_cap": 10},
             "NewMessage": {"text": "text"},
             "NewToken": {"label": "label", "passphrase": PASSPHRASE},

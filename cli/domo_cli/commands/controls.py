@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
+from domo_contracts.sandboxes import Sandbox
 from rich.text import TextType
 from typer import Argument
 
@@ -12,7 +13,6 @@ from domo_cli.failure import Failure
 from domo_cli.terminal import counted, fields, plain, table
 from domo_contracts.inbox import InboxItem
 from domo_contracts.queues import Queue, QueueState
-from domo_contracts.sandboxes import Sandbox
 from domo_contracts.settings import Settings
 from domo_contracts.vault import VaultState, VaultStatus
 
@@ -68,8 +68,8 @@ def slots(
     if not changes:
         settings = gateway.get("/settings", Settings)
     elif all("=" in change for change in changes):
-        wanted = dict(change.split("=", 1) for change in changes)
-        settings = gateway.send("PATCH", "/settings", Settings, {f"{lane}_slots": n for lane, n in wanted.items()})
+        wanted = {f"{lane}_slots": count for lane, count in (change.lower().split("=", 1) for change in changes)}
+        settings = gateway.send("PATCH", "/settings", Settings, wanted)
     else:
         raise Failure("Give each lane with its number, as in: domo slots external=4 check=2")
     output.show(settings, _lanes(settings))

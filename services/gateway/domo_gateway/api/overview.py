@@ -1,4 +1,4 @@
-"""The installation as a whole: the inbox, the event feed, the settings, the sandboxes and the usage."""
+"""The installation as a whole: the inbox, the event feed, the settings and the usage."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from domo_contracts.sandboxes import LIST_SANDBOXES, Sandbox
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange
 from domo_contracts.values import Nothing, Page
 from domo_gateway.access import OperatorRoute
-from domo_runtime.web.routing import Api, Ask, Paged
+from domo_runtime.web.routing import Api, Ask
 
 api = Api("overview", OperatorRoute)
 
@@ -36,11 +36,6 @@ async def get_settings(ask: Ask) -> Settings:
 @api.route("PATCH", "/settings", CHANGE_SETTINGS)
 async def change_settings(ask: Ask, body: SettingsChange) -> Settings:
     return await ask(CHANGE_SETTINGS, body)
-
-
-@api.route("GET", "/sandboxes", LIST_SANDBOXES)
-async def list_sandboxes(ask: Ask, paging: Paged) -> Page[Sandbox]:
-    return await ask(LIST_SANDBOXES, paging)
 
 
 @api.route("GET", "/usage", READ_USAGE)

@@ -10,6 +10,7 @@ from domo_contracts.queues import (
     ACCEPT_QUEUE,
     CANCEL_QUEUE,
     CHANGE_QUEUE,
+    CONTEST_QUEUE,
     GET_QUEUE,
     LAND_QUEUE,
     LIST_QUEUES,
@@ -22,6 +23,7 @@ from domo_contracts.queues import (
     Acceptance,
     Comments,
     Confirmation,
+    Contest,
     NewMessage,
     NewQueue,
     Queue,
@@ -39,8 +41,14 @@ api = Api("queues", OperatorRoute)
 
 @api.route("POST", "/queues", PROPOSE_QUEUE, status=201)
 async def propose_queue(ask: Ask, body: NewQueue) -> Queue:
-    """Nothing runs until the queue is accepted."""
+    """Work runs only once it is accepted. A conversation needs no acceptance."""
     return await ask(PROPOSE_QUEUE, body)
+
+
+@api.route("POST", "/contest", CONTEST_QUEUE, status=201)
+async def contest_queue(ask: Ask, body: Contest) -> Queue:
+    """Proposes a child of a closed queue, which carries the reason and the original's reports and commits."""
+    return await ask(CONTEST_QUEUE, body)
 
 
 @api.route("GET", "/queues", LIST_QUEUES)
@@ -61,7 +69,7 @@ async def change_queue(ask: Ask, number: PathId, body: QueueChange) -> Queue:
 
 @api.route("POST", "/queues/{id}/accept", ACCEPT_QUEUE)
 async def accept_queue(ask: Ask, number: PathId, body: Acceptance) -> Queue:
-    """Starts the work, or raises its cap."""
+    """Starts the work, or raises its cap or its budget."""
     return await ask(ACCEPT_QUEUE, ById[Acceptance](id=number, body=body))
 
 
@@ -93,7 +101,7 @@ async def land_queue(ask: Ask, number: PathId, body: Confirmation) -> Queue:
 
 @api.route("POST", "/queues/{id}/messages", SEND_MESSAGE)
 async def send_message(ask: Ask, number: PathId, body: NewMessage) -> Queue:
-    """Answers the agent's question, or steers it."""
+    """Talks in a conversation, answers the agent's question, or steers it."""
     return await ask(SEND_MESSAGE, ById[NewMessage](id=number, body=body))
 
 

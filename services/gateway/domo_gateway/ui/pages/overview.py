@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from domo_contracts.sandboxes import LIST_SANDBOXES
 from fastapi import Response
 
 from domo_contracts.overview import READ_USAGE, UsageQuery
