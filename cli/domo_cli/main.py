@@ -7,6 +7,7 @@ import typer
 
 from domo_cli.commands import (
     agents,
+    backup,
     controls,
     demo,
     doctor,
@@ -30,7 +31,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (up, demo, doctor, session, watching, controls):
+for module in (up, backup, demo, doctor, session, watching, controls):
     app.add_typer(module.app)
 app.add_typer(queues.app, name="queues")
 app.add_typer(projects.app, name="projects")

@@ -28,6 +28,8 @@ class Stage(StrEnum):
     CONFLICT = "conflict"
     RED = "red"
     """The check failed."""
+    REFUSED = "refused"
+    """The work holds what must not land."""
 
 
 class Obstacle(Model):
@@ -47,6 +49,8 @@ class LandingStatus(Model):
     unchecked: bool = False
     """The project has no check."""
     conflicts: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
+    """With `refused`: what the agent must mend."""
     obstacle: Obstacle | None = None
 
 

@@ -1,8 +1,8 @@
 """What a credential may read and write in the train's repositories."""
 
-from domo_contracts.repositories import GET_GRANT, Grant, base_ref, candidate_ref, queue_ref
+from domo_contracts.repositories import GET_GRANT, Grant, GrantQuery, base_ref, candidate_ref, queue_ref
 from domo_contracts.runs import RunKind, RunState
-from domo_contracts.values import Nothing, WithToken
+from domo_contracts.values import WithToken
 from domo_engine.projects import project_view
 from domo_engine.runs.leases import ticketed
 from domo_engine.service import Ctx, Engine
@@ -12,7 +12,7 @@ routes = Routes[Engine]()
 
 
 @routes.handle(GET_GRANT)
-async def grant(ctx: Ctx, request: WithToken[Nothing]) -> Grant:
+async def grant(ctx: Ctx, request: WithToken[GrantQuery]) -> Grant:
     queue, run = await ticketed(ctx.tx, request.token)
     own = queue_ref(queue.id) if run.kind == RunKind.STEP else candidate_ref(queue.id)
     return Grant(

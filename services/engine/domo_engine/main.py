@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from domo_contracts.calls import ENGINE
 from domo_contracts.catalog import CONSUMES, WAKE_TO_SETTLE
 from domo_contracts.cron import JobSaved
-from domo_engine import agents, feed, grants, inbox, landings, projects, roles, switches, usage
+from domo_engine import agents, feed, grants, inbox, landings, metrics, projects, roles, switches, usage
 from domo_engine.cron import routes as cron
 from domo_engine.cron.firing import Scheduler
 from domo_engine.deliveries import routes as deliveries
@@ -23,6 +24,7 @@ from domo_engine.search import documents as search
 from domo_engine.service import Engine
 from domo_engine.settings import EngineSettings
 from domo_runtime.consumer import Consumer
+from domo_runtime.metrics import sampling
 from domo_runtime.stateful import stateful
 
 ROUTES = [
@@ -40,7 +42,7 @@ async def running(settings: EngineSettings) -> AsyncIterator[Engine]:
     async with stateful(ENGINE, settings) as parts:
         engine = Engine(settings, parts.bus, parts.database)
         for source in CONSUMES[ENGINE]:
-            parts.tasks.start(Consumer(parts.bus, parts.database, source, feed.take_event).loop.run())
+            parts.tasks.start(Consumer(parts.bus, parts.database, source, feed.take_event).run())
         reaper, scheduler = Reaper(engine).loop, Scheduler(engine).loop
         for event in WAKE_TO_SETTLE:
             await parts.bus.watch(event.subject(), reaper.wake)
@@ -49,4 +51,5 @@ async def running(settings: EngineSettings) -> AsyncIterator[Engine]:
         parts.tasks.start(scheduler.run())
         parts.tasks.start(Notifier(engine, parts.tasks).run())
         await parts.serve(engine, *ROUTES)
-        yield engine
+        with sampling(partial(metrics.sample, engine)):
+            yield engine

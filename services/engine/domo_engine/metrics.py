@@ -6,8 +6,9 @@ from sqlalchemy import case, extract, func, select
 
 from domo_contracts.queues import HoldKind, QueueState
 from domo_contracts.runs import RunState
-from domo_engine.models import LIVE_RUN, InboxRow, LaneRow, QueueRow, RunRow, SandboxRow
+from domo_engine.models import LIVE_RUN, InboxRow, QueueRow, RunRow, SandboxRow
 from domo_engine.service import Engine
+from domo_engine.switches import chosen
 from domo_runtime.metrics import sampled_gauge
 
 _QUEUES = sampled_gauge("domo_queues", "Queues.", "state")
@@ -25,7 +26,7 @@ async def sample(engine: Engine) -> None:
         state = states.subquery().c.state
         queues = dict((await tx.execute(select(state, func.count()).group_by(state))).all())
         runs = (await tx.execute(select(RunRow.lane, RunRow.state, RunRow.sandbox).where(LIVE_RUN))).all()
-        lanes = (await tx.execute(select(LaneRow.name, LaneRow.slots))).all()
+        lanes = (await chosen(tx)).slots.items()
         inbox = Counter(await tx.scalars(select(InboxRow.kind).where(InboxRow.settled_at.is_(None))))
         sandboxes = (await tx.execute(select(SandboxRow.name, extract("epoch", func.now() - SandboxRow.seen_at)))).all()
 

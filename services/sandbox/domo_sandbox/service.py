@@ -18,6 +18,7 @@ from domo_contracts.errors import LeaseLost
 from domo_contracts.orders import (
     CLAIM,
     CLAIM_SECONDS,
+    FIND_DISPOSABLE,
     HANDED_OVER,
     JOIN,
     RENEW,
@@ -30,6 +31,7 @@ from domo_contracts.orders import (
     Lease,
     Renewal,
     StepTask,
+    Workspaces,
 )
 from domo_contracts.runs import EndCause
 from domo_runtime.bus import Bus
@@ -76,6 +78,7 @@ class Sandbox:
         self._lease_seconds = 0.0
         self.claiming = Loop("claim", self._claim, every=CLAIM_SECONDS)
         self.renewing = Loop("renew", self._renew, every=3600)
+        tasks.start(Loop("dispose", self._dispose, every=60).run())
 
     async def shut_down(self) -> None:
         """Ends every run, and gives the engine a moment to hear of it."""
@@ -94,7 +97,7 @@ class Sandbox:
             self._joined = True
         while True:
             try:
-                claimed = await self._bus.call(CLAIM, Asking(**dict(self._identity)))
+                claimed = await self._bus.call(CLAIM, Asking(**dict(self._identity), free_mb=self._grounds.free_mb()))
             except LeaseLost:
                 log.warning("the engine knows another boot of this sandbox; does a second one have its name?")
                 self._joined = False
@@ -106,6 +109,13 @@ class Sandbox:
                 self._hand_over(claimed.hand_over)
             else:
                 return claimed.ask_again
+
+    async def _dispose(self) -> None:
+        if queues := self._grounds.queues():
+            asking = Workspaces(sandbox=self._identity, queues=queues)
+            for queue in (await self._bus.call(FIND_DISPOSABLE, asking)).queues:
+                await self._grounds.dispose(queue)
+                log.info("workspace removed", queue=queue)
 
     def _execute(self, order: Execute) -> None:
         log.info("run claimed", run=order.lease.run, queue=order.checkout.queue)
