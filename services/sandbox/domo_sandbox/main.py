@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import structlog
 
 from domo_contracts.calls import SANDBOX
+from domo_contracts.log_ins import RUN_DEVICE_LOG_IN
 from domo_contracts.orders import WAKE_TO_CLAIM
 from domo_contracts.runs import RunStopping
 from domo_runtime.bus import connected
 from domo_runtime.loops import background
 from domo_sandbox.cage import facts
 from domo_sandbox.grounds import cleared
+from domo_sandbox.log_ins import device
 from domo_sandbox.service import Sandbox
 from domo_sandbox.settings import SandboxSettings
 
@@ -29,6 +32,7 @@ async def running(settings: SandboxSettings) -> AsyncIterator[Sandbox]:
         for event in WAKE_TO_CLAIM:
             await bus.watch(event.subject(), sandbox.claiming.wake)
         await bus.watch(RunStopping.subject(), sandbox.renewing.wake)
+        await bus.serve(RUN_DEVICE_LOG_IN, partial(device.begin, bus, grounds, orders))
         await bus.report_ready()
         try:
             async with background(sandbox.claiming.run(), sandbox.renewing.run()):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,10 +14,13 @@ from domo_contracts.errors import WrongPassphrase
 from domo_contracts.values import Input
 from domo_contracts.vault import NewPassphrase, VaultStarted, VaultState
 from domo_runtime.lifecycle import CannotStart
+from domo_runtime.loops import Loop
 from domo_runtime.stateful import stateful
 from domo_runtime.tokens import digest, new_token
 from domo_vault import passphrase, secrets, tokens
 from domo_vault.keyring import Keyring
+from domo_vault.log_ins import agents, device
+from domo_vault.log_ins.renewals import Renewals
 from domo_vault.models import SetupCodeRow
 from domo_vault.service import Vault
 from domo_vault.settings import VaultSettings
@@ -31,18 +35,24 @@ class _Saved(Input):
 @asynccontextmanager
 async def running(settings: VaultSettings) -> AsyncIterator[Vault]:
     async with stateful(VAULT, settings) as parts:
-        vault = Vault(parts.bus, parts.database, Keyring(parts.database))
+        keyring = Keyring(parts.database)
+        lapsing = Loop("device log-ins", partial(device.end_lapsed, parts.database), every=3600)
+        issuer = str(settings.codex_issuer).rstrip("/")
+        vault = Vault(parts.bus, parts.database, keyring, Renewals(parts.database, keyring), lapsing, issuer)
         async with vault.database.begin() as tx:
             tx.emit(VaultStarted())
             await tx.execute(delete(SetupCodeRow))
+            await device.forgive_outage(tx)
             is_new = await vault.keyring.state(tx) is VaultState.NEW
             if is_new and not settings.passphrase_file:
                 vault.setup_code = new_token("setup")
                 tx.add(SetupCodeRow(digest=digest(vault.setup_code)))
         if settings.passphrase_file:
             await _unlock_from(settings.passphrase_file, vault, is_new=is_new)
-        await parts.serve(vault, passphrase.routes, secrets.routes, tokens.routes)
-        yield vault
+        parts.tasks.start(lapsing.run())
+        async with vault.renewals.finishing():
+            await parts.serve(vault, passphrase.routes, secrets.routes, tokens.routes, agents.routes, device.routes)
+            yield vault
 
 
 async def _unlock_from(file: Path, vault: Vault, *, is_new: bool) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import BigInteger, CheckConstraint, DateTime, Identity, MetaData, Text, func, select
+from sqlalchemy import BigInteger, CheckConstraint, DateTime, ForeignKey, Identity, MetaData, Text, func, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 from domo_runtime.tables import NAMING
@@ -56,6 +56,42 @@ class SecretRow(Base):
     use: Mapped[str | None] = column_property(
         select(ReservationRow.use).where(ReservationRow.name == name).correlate_except(ReservationRow).scalar_subquery()
     )
+
+
+class LogInRow(Base):
+    """The rest of a Codex log-in, whose access token is the secret's value."""
+
+    __tablename__ = "log_ins"
+
+    secret: Mapped[str] = mapped_column(ForeignKey(SecretRow.name, ondelete="CASCADE"), primary_key=True)
+    id: Mapped[int] = mapped_column(BigInteger, unique=True)
+    """Of the device log-in that made it. So a renewal cannot write over a newer log-in."""
+    sealed: Mapped[bytes]
+    account: Mapped[str | None]
+    plan: Mapped[str | None]
+    unanswered: Mapped[bool] = mapped_column(server_default="false")
+    """The refresh token has been sent, and no new one came back."""
+    refused: Mapped[str | None]
+
+
+class DeviceLogInRow(Base):
+    """Each agent's latest."""
+
+    __tablename__ = "device_log_ins"
+    __table_args__ = (
+        CheckConstraint("state IN ('starting', 'waiting', 'done', 'refused', 'expired', 'failed')", name="known_state"),
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
+    agent: Mapped[str] = mapped_column(unique=True)
+    digest: Mapped[bytes]
+    """Of the token under which the sandbox reports."""
+    state: Mapped[str] = mapped_column(server_default="starting")
+    link: Mapped[str | None]
+    code: Mapped[str | None]
+    detail: Mapped[str | None]
+    expires_at: Mapped[datetime]
+    heard_at: Mapped[datetime] = mapped_column(server_default=func.now())
 
 
 class TokenRow(Base):

@@ -32,10 +32,12 @@ from domo_runtime.database import Tx
 from domo_runtime.logs import conceal
 from domo_runtime.routes import Context, Routes
 from domo_runtime.tokens import digest
-from domo_vault import attempts, secrets, tokens
+from domo_vault import attempts, tokens
 from domo_vault.keyring import NOT_SET_UP
 from domo_vault.keys import Key, Recipe, derive
+from domo_vault.log_ins.store import reseal_log_ins
 from domo_vault.models import LockRow, SetupCodeRow
+from domo_vault.sealed import reseal_secrets
 from domo_vault.service import Vault
 
 routes = Routes[Vault]()
@@ -88,7 +90,8 @@ async def change(context: Context[Vault], request: PassphraseChangeRequest) -> N
         async with vault.keyring.unlocking(new) as tx:
             _prove(old, await tx.scalar(select(LockRow.proof).with_for_update()))
             await tx.execute(update(LockRow).values(_lock(new)))
-            await secrets.reseal(tx, old, new)
+            await reseal_secrets(tx, old, new)
+            await reseal_log_ins(tx, old, new)
             await tokens.revoke_all(tx)
             await attempts.forgive(tx, attempt)
             tx.emit(PassphraseChanged())

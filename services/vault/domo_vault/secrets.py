@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from domo_contracts.errors import Forbidden, NotFound
@@ -37,7 +37,9 @@ from domo_runtime.redaction import Redactor
 from domo_runtime.routes import Context, Routes
 from domo_runtime.supplied import secrets_in
 from domo_vault.keys import Key
-from domo_vault.models import ReservationRow, SecretRow
+from domo_vault.log_ins.store import tokens_of
+from domo_vault.models import LogInRow, ReservationRow, SecretRow
+from domo_vault.sealed import open_secret, write_secret
 from domo_vault.service import Vault
 
 routes = Routes[Vault]()
@@ -51,21 +53,14 @@ _SERVES = {
 
 @routes.handle(SAVE_SECRET)
 async def save(context: Context[Vault], request: ByName[SecretValue]) -> Secret:
-    conceal(request.body.value)
-    tx = context.tx
-    key = await context.service.keyring.key(tx)
-    values = {"sealed": key.seal(request.body.value, _label(request.name)), "updated_at": func.now()}
-    upsert = insert(SecretRow).values(name=request.name, **values)
-    await tx.execute(upsert.on_conflict_do_update(index_elements=[SecretRow.name], set_=values))
-    tx.emit(SecretSaved(secret=request.name))
-    return _view(await _stored(tx, request.name))
+    await replace(context.tx, await context.service.keyring.key(context.tx), request.name, request.body.value)
+    return _view(await _stored(context.tx, request.name))
 
 
 @routes.handle(REMOVE_SECRET)
 async def remove(context: Context[Vault], request: ByName[Nothing]) -> Nothing:
-    if not await context.tx.scalar(delete(SecretRow).where(SecretRow.name == request.name).returning(SecretRow.name)):
+    if not await discard(context.tx, request.name):
         raise NotFound(f"There is no secret '{request.name}'.")
-    context.tx.emit(SecretRemoved(secret=request.name))
     return Nothing()
 
 
@@ -78,8 +73,7 @@ async def list_secrets(context: Context[Vault], paging: Paging) -> Page[Secret]:
 async def reserve(context: Context[Vault], request: Reservation) -> Nothing:
     # In one order, so that two reservations cannot wait for each other.
     for name in sorted(set(request.names)):
-        await context.tx.execute(insert(ReservationRow).values(name=name, use=request.use).on_conflict_do_nothing())
-        await _serving(context.tx, name, request.use)
+        await reserve_one(context.tx, name, request.use)
     return Nothing()
 
 
@@ -120,19 +114,33 @@ async def redact(context: Context[Vault], request: Redaction) -> Redacted:
                 redactor.add(*secrets_in(await _release(context, name, SecretUse.FILE)))
             else:
                 redactor.add(await _release(context, name, SecretUse.AGENT))
+                redactor.add(*await tokens_of(context.tx, name, await context.service.keyring.key(context.tx)))
     return Redacted(texts=[redactor(text) for text in request.texts])
 
 
-async def reseal(tx: Tx, old: Key, new: Key) -> None:
-    """A damaged secret is left as it is: it must not stand in the way of replacing a leaked passphrase."""
-    for row in await tx.scalars(select(SecretRow).with_for_update(of=SecretRow)):
-        if (value := old.open(row.sealed, _label(row.name))) is not None:
-            row.sealed = new.seal(value, _label(row.name))
+async def replace(tx: Tx, key: Key, name: str, value: str) -> None:
+    """If the secret was a log-in, the rest of that goes with its old value."""
+    conceal(value)
+    await write_secret(tx, key, name, value)
+    await tx.execute(delete(LogInRow).filter_by(secret=name))
+    tx.emit(SecretSaved(secret=name))
+
+
+async def discard(tx: Tx, name: str) -> bool:
+    found = await tx.scalar(delete(SecretRow).filter_by(name=name).returning(SecretRow.name))
+    if found:
+        tx.emit(SecretRemoved(secret=name))
+    return found is not None
+
+
+async def reserve_one(tx: Tx, name: str, use: SecretUse) -> None:
+    await tx.execute(insert(ReservationRow).values(name=name, use=use).on_conflict_do_nothing())
+    await _serving(tx, name, use)
 
 
 async def _release(context: Context[Vault], name: str, use: SecretUse) -> str:
     key = await context.service.keyring.key(context.tx)
-    value = key.open((await _serving(context.tx, name, use)).sealed, _label(name))
+    value = open_secret(await _serving(context.tx, name, use), key)
     if value is None:
         raise NotFound(f"The secret '{name}' was altered in the database and does not open. Store it again.")
     conceal(value)
@@ -157,10 +165,6 @@ async def _stored(tx: Tx, name: str) -> SecretRow:
     if row is None:
         raise NotFound(f"There is no secret '{name}'. Store it first.")
     return row
-
-
-def _label(name: str) -> str:
-    return f"secret {name}"
 
 
 def _view(row: SecretRow) -> Secret:

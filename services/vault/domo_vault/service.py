@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database
+from domo_runtime.loops import Loop
 from domo_vault.keyring import Keyring
+from domo_vault.log_ins.renewals import Renewals
 
 
 @dataclass
@@ -13,6 +15,10 @@ class Vault:
     bus: Bus
     database: Database
     keyring: Keyring
+    renewals: Renewals
+    lapsing: Loop
+    """Ends the device log-ins that have expired, or whose sandbox is silent."""
+    codex_issuer: str
     setup_code: str | None = field(default=None, repr=False)
     """For the one-time link, until a passphrase has been chosen."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)

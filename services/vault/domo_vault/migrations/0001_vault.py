@@ -1,4 +1,4 @@
-"""The key's parameters, secrets, tokens and attempts."""
+"""The key's parameters, secrets, log-ins, tokens and attempts."""
 
 from alembic import op
 
@@ -29,6 +29,29 @@ def upgrade() -> None:
         CREATE TABLE reservations (
             name text PRIMARY KEY,
             use text NOT NULL CONSTRAINT known_use CHECK (use IN ('repository', 'agent', 'file'))
+        );
+
+        CREATE TABLE log_ins (
+            secret text PRIMARY KEY REFERENCES secrets ON DELETE CASCADE,
+            id bigint NOT NULL UNIQUE,
+            sealed bytea NOT NULL,
+            account text,
+            plan text,
+            unanswered boolean NOT NULL DEFAULT false,
+            refused text
+        );
+
+        CREATE TABLE device_log_ins (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            agent text NOT NULL UNIQUE,
+            digest bytea NOT NULL,
+            state text NOT NULL DEFAULT 'starting' CONSTRAINT known_state
+                CHECK (state IN ('starting', 'waiting', 'done', 'refused', 'expired', 'failed')),
+            link text,
+            code text,
+            detail text,
+            expires_at timestamptz NOT NULL,
+            heard_at timestamptz NOT NULL DEFAULT now()
         );
 
         CREATE TABLE tokens (

@@ -1,0 +1,1 @@
+"""The operator's own log-ins to the agents' vendors."""
