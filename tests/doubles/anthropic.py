@@ -1,13 +1,13 @@
 """Anthropic's Messages API, as far as Claude Code uses it."""
 
 import json
-import time
 import uuid
 
 from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Mcp, Request, Run, Say, Use
 
 PATH = "/v1/messages"
 WRONG_KEY = Fail(401, "invalid x-api-key")
+TOO_LONG = Fail(400, "prompt is too long: 1250000 tokens > 1000000 maximum")
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -35,10 +35,10 @@ def _blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def out_of_quota(subscription):
-    if not subscription:
+def out_of_quota(quota):
+    if not quota.subscription:
         return Fail(400, "Your credit balance is too low to access the Anthropic API.")
-    window = {"status": "rejected", "reset": str(int(time.time()) + 3600), "representative-claim": "five_hour"}
+    window = {"status": "rejected", "reset": quota.resets_at, "representative-claim": "five_hour"}
     return Fail(429, headers={f"anthropic-ratelimit-unified-{name}": value for name, value in window.items()})
 
 

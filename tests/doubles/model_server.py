@@ -18,14 +18,27 @@ from urllib.parse import urlsplit
 
 from domo_contracts.agents import Harness
 from domo_sandbox.harnesses.programs import packaged_cli
-from tests.doubles import anthropic, openai
-from tests.doubles.script import Fail, Hold, Mcp, OutOfQuota, Request, Run, Say, Use
+from tests.doubles import anthropic, chat, openai
+from tests.doubles.script import Fail, Hold, Mcp, OutOfQuota, Request, Run, Say, TooLong, Use
 
-__all__ = ["KEY_VARIABLE", "Fail", "Hold", "Mcp", "ModelServer", "OutOfQuota", "Request", "Run", "Say", "Use", "cli"]
+__all__ = [
+    "KEY_VARIABLE",
+    "Fail",
+    "Hold",
+    "Mcp",
+    "ModelServer",
+    "OutOfQuota",
+    "Request",
+    "Run",
+    "Say",
+    "TooLong",
+    "Use",
+    "cli",
+]
 
 KEY_VARIABLE = {Harness.CLAUDE: "ANTHROPIC_API_KEY", Harness.CODEX: "OPENAI_API_KEY"}
 
-_VENDORS = {vendor.PATH: vendor for vendor in (anthropic, openai)}
+_VENDORS = {vendor.PATH: vendor for vendor in (anthropic, chat, openai)}
 
 
 def cli(harness):
@@ -105,6 +118,9 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(404)
+
     def do_POST(self):
         content = self.rfile.read(int(self.headers["Content-Length"]))
         if not (vendor := _VENDORS.get(urlsplit(self.path).path)):
@@ -115,7 +131,9 @@ class _Handler(BaseHTTPRequestHandler):
         model.requests.append(request)
         reply = model._reply(request) if model.key in (None, request.key) else vendor.WRONG_KEY
         if isinstance(reply, OutOfQuota):
-            reply = vendor.out_of_quota(reply.subscription)
+            reply = vendor.out_of_quota(reply)
+        if isinstance(reply, TooLong):
+            reply = vendor.TOO_LONG
         if isinstance(reply, Fail):
             self._send(reply.status, json.dumps(vendor.error(reply)), "application/json", reply.headers)
         else:

@@ -7,6 +7,7 @@ from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fai
 
 PATH = "/v1/responses"
 WRONG_KEY = Fail(401, "Incorrect API key provided.", "invalid_api_key")
+TOO_LONG = Fail(400, "Your input exceeds the context window of this model.", "context_length_exceeded")
 
 
 def parse(body, headers):
@@ -25,15 +26,18 @@ def _text(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
-def out_of_quota(subscription):
-    if subscription:
-        return Fail(429, "The usage limit has been reached", "usage_limit_reached")
+def out_of_quota(quota):
+    if quota.subscription:
+        window = {"used-percent": 100, "window-minutes": 300, "reset-at": quota.resets_at}
+        headers = {f"x-codex-primary-{name}": value for name, value in window.items()}
+        more = {"resets_at": quota.resets_at}
+        return Fail(429, "The usage limit has been reached", "usage_limit_reached", headers, more)
     return Fail(429, "You exceeded your current quota, please check your plan.", "insufficient_quota")
 
 
 def error(failure):
     kind = failure.type or ("server_error" if failure.status >= 500 else "invalid_request_error")
-    return {"error": {"message": failure.message, "type": kind, "param": None, "code": failure.type}}
+    return {"error": {"message": failure.message, "type": kind, "param": None, "code": failure.type, **failure.more}}
 
 
 def events(reply, request):

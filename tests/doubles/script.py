@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from dataclasses import dataclass, field
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 40, 10
@@ -48,6 +49,8 @@ class Fail:
     type: str | None = None
     """The vendor's error type. Default: the usual one for the status."""
     headers: dict = field(default_factory=dict)
+    more: dict = field(default_factory=dict)
+    """Further fields of the error."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class OutOfQuota:
     """The account has no credit, or with `subscription`, has used up its plan's window."""
 
     subscription: bool = False
+    resets_at: int = field(default_factory=lambda: int(time.time()) + 3600)
+
+
+@dataclass(frozen=True)
+class TooLong:
+    """The request does not fit the model's context window."""
 
 
 class Hold:

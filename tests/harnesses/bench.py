@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psutil
+
 from domo_contracts.agents import Agent, Harness, Lane, Role, Tool
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_sandbox import door_tool
@@ -60,6 +62,8 @@ class Bench:
         self.role = Role(name="worker-external", lane=Lane.EXTERNAL, tools=list(Tool), read_paths=[], ports=[])
         self.secrets = {}
         self.env = {}
+        self.given = {}
+        """The situation's optional fields."""
         self.network = Network()
         """Model servers have ephemeral ports, which this opens. It is slow to build, so tests share it."""
         self.caged = None
@@ -74,7 +78,7 @@ class Bench:
 
     def situation(self, session=None):
         given = folders.make_ours(Path(tempfile.mkdtemp(dir=self.root)))
-        return Situation(self.agent, self.role, session, self.secrets, self.checkout, self.home, given)
+        return Situation(self.agent, self.role, session, self.secrets, self.checkout, self.home, given, **self.given)
 
     async def run(self, prompt="Do the work.", session=None, *, argv=None):
         """`argv` is a function that changes the driver's command, to show what a guard guards against."""
@@ -98,6 +102,11 @@ class Bench:
             entries += read_as or ()
             output += f"{line}\n" if read_as is None else ""
         return Outcome(**vars(driver.conclude(self.caged.exit_code, output)), entries=tuple(entries))
+
+    def kill(self):
+        """The program itself, as the kernel would when memory runs out."""
+        for process in psutil.Process(self.caged._transport.get_pid()).children():
+            process.kill()
 
     async def command(self, *command, prompt=""):
         self.configure(harness=Harness.COMMAND, command=[*map(str, command)])

@@ -1,6 +1,7 @@
 """Keys, servers, and each way in which a CLI's run can fail."""
 
 import socket
+import time
 
 import pytest
 
@@ -9,7 +10,7 @@ from domo_contracts.runs import EndCause
 from domo_sandbox.harnesses.driver import RunRefused
 from domo_sandbox.harnesses.drivers import driver_for
 from domo_sandbox.harnesses.model_server import RETRIES
-from tests.doubles.model_server import KEY_VARIABLE, Fail, OutOfQuota, Say
+from tests.doubles.model_server import KEY_VARIABLE, Fail, OutOfQuota, Run, Say, TooLong
 
 NO_WAITING = {"CLAUDE_CODE_MAX_RETRIES": "0"}
 
@@ -84,9 +85,66 @@ async def test_each_refusal_has_its_cause(agent, model, answer, cause, remedy):
 async def test_a_used_up_subscription_is_a_quota_and_no_rate_limit(agent, model, harness):
     if harness == Harness.CLAUDE:
         agent.configure(secrets={"CLAUDE_CODE_OAUTH_TOKEN": model.key})
-    model.always(OutOfQuota(subscription=True))
+    model.always(Run("true"), quota := OutOfQuota(subscription=True))
 
-    assert (await agent.run()).cause == EndCause.QUOTA
+    outcome = await agent.run()
+
+    assert (outcome.cause, outcome.resets_at.timestamp()) == (EndCause.QUOTA, quota.resets_at)
+    assert len(model.requests) == 2
+    assert (outcome.usage.input_tokens, outcome.usage.cost_usd) == (100, None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harness", ["codex"], indirect=True)
+@pytest.mark.parametrize("ahead", [120, 3 * 24 * 3600, -3600])
+async def test_codex_may_name_the_reset_only_in_its_message(agent, model, ahead):
+    moment = int(time.time()) + ahead
+    model.always(Fail(429, type="usage_limit_reached", more={"resets_at": moment}))
+
+    outcome = await agent.run()
+
+    assert outcome.cause == EndCause.QUOTA
+    if ahead < 0:
+        assert outcome.resets_at is None
+    else:
+        assert moment < outcome.resets_at.timestamp() <= moment + 60
+
+
+@pytest.mark.slow
+async def test_a_session_that_is_too_long_refused_or_damaged_is_lost(agent, model, harness):
+    model.next(Say("Begun."))
+    session = (await agent.run()).session
+    refusals = {
+        Harness.CLAUDE: Fail(400, "messages.1: `tool_use` ids were found without `tool_result` blocks after them"),
+        Harness.CODEX: Fail(400, "The encrypted content could not be verified.", "invalid_encrypted_content"),
+    }
+    answer = TooLong()
+    model.always(lambda _: answer)
+    too_long = await agent.run(session=session)
+    answer = refusals[harness]
+    refused = await agent.run(session=session)
+    [file] = agent.home.rglob(f"*{session.id}.jsonl")
+    file.write_bytes(b"\0\xff damaged\n")
+    damaged = await agent.run(session=session)
+
+    for outcome in (too_long, refused, damaged):
+        assert outcome.cause == EndCause.SESSION_LOST, outcome.detail
+        assert "new session" in outcome.detail
+
+
+@pytest.mark.slow
+async def test_a_door_that_is_away_is_our_fault(agent, model):
+    agent.given = {"mcp_url": f"{model.url}/mcp"}
+    agent.env = {"DOMO_TOKEN": "a-token"}
+    model.always(Say("Done."))
+
+    try:
+        outcome = await agent.run()
+    except RunRefused as refusal:
+        outcome = refusal
+
+    assert outcome.cause == EndCause.LOST, outcome.detail
+    assert "check that the door is up" in outcome.detail
 
 
 async def test_one_hiccup_of_the_server_is_retried(agent, model):

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from domo_contracts.agents import Harness, Tool
+from domo_contracts.agents import Harness
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import EntryKind
@@ -99,7 +99,7 @@ async def test_an_interrupted_run_has_not_finished_and_its_session_goes_on(agent
     assert stopped.cause == EndCause.FAILED
     assert (resumed.cause, resumed.session.id) == (EndCause.FINISHED, stopped.session.id)
     assert "marzipan" in model.requests[-1]
-    assert (stopped.usage.output_tokens or 0) + resumed.usage.output_tokens == resumed.session.totals.output_tokens
+    assert (tokens(stopped.usage), tokens(resumed.usage)) == ((100, 40, 10), (100, 40, 10))
 
 
 async def test_a_session_that_is_gone_is_told_apart(agent, model):
@@ -133,14 +133,33 @@ async def test_a_prompt_and_a_model_name_stay_text(agent, model):
     assert outcome.usage == Usage(input_tokens=100, cached_tokens=40, output_tokens=10, cost_usd=None)
 
 
-async def test_a_role_without_a_shell_runs_no_command(agent, model, harness):
-    agent.configure(tools=[Tool.READ])
-    model.always(Run("touch ran"))
+@pytest.mark.slow
+async def test_a_killed_run_has_its_tokens_and_the_next_does_not_count_them_again(agent, model):
+    model.when("Begin", Say("Begun."))
+    model.when("Dig", Run("true"), Run("true"), hold := Hold(Say("Too late.")))
+    model.when("Go on", Say("Went on."))
+    first = await agent.run("Begin.")
+    running = asyncio.create_task(agent.run("Dig.", first.session))
+    await eventually(hold.reached.is_set)
 
-    outcome = await agent.run()
+    agent.kill()
+    killed = await running
+    resumed = await agent.run("Go on.", killed.session)
 
-    assert outcome.cause == EndCause.FINISHED
-    assert len(model.requests[-1].results) == 1
-    assert not (agent.checkout / "ran").exists()
-    if harness == Harness.CLAUDE:
-        assert {"Bash", "Edit", "Write", "Read"} & set(model.requests[0].tools) == {"Read"}
+    assert (tokens(killed.usage), tokens(resumed.usage)) == ((200, 80, 20), (100, 40, 10))
+    assert resumed.usage.cost_usd == first.usage.cost_usd
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harness", ["claude"], indirect=True)
+async def test_claude_code_stops_itself_at_what_is_left_of_the_money(agent, model):
+    model.always(*[Run("true")] * 4)
+    first = await agent.run()
+    a_reply = first.usage.cost_usd / 5
+    agent.given = {"usd": 1.5 * a_reply}
+
+    second = await agent.run(session=first.session)
+
+    assert second.cause == EndCause.OVER_BUDGET
+    assert "Raise the budget" in second.detail
+    assert second.usage.cost_usd == pytest.approx(2 * a_reply)

@@ -1,11 +1,13 @@
 """A run's usage, from the totals that a CLI reports for its whole session."""
 
 import json
+import os
 
 import pytest
 
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause, Usage
+from domo_sandbox.harnesses.codex_rollout import Rollout
 from domo_sandbox.harnesses.drivers import driver_for
 from domo_sandbox.harnesses.sessions import account
 
@@ -35,11 +37,50 @@ def test_a_line_that_is_no_event_is_plain_output(agent, line):
 
 def test_events_of_a_shape_not_known_are_passed_over(agent):
     driver = driver_for(agent.situation())
-    for kind in ("system", "assistant", "user", "result", "item.completed", "turn.failed", "new"):
+    for kind in ("system", "assistant", "user", "result", "item.completed", "turn.failed", "stream_event", "new"):
         for odd in (None, 7, [None], {"content": [7, {"type": "text"}], "id": "a", "type": "command_execution"}):
-            fields = dict.fromkeys(("message", "item", "error", "modelUsage", "result"), odd)
+            fields = dict.fromkeys(("message", "event", "item", "error", "modelUsage", "result"), odd)
             assert driver.read(json.dumps({"type": kind, **fields})) == []
 
     conclusion = driver.conclude(0, "")
 
     assert (conclusion.cause, conclusion.usage) == (EndCause.FAILED, Usage())
+
+
+def record(tokens):
+    usage = {"input_tokens": tokens, "cached_input_tokens": 1, "output_tokens": 2}
+    return json.dumps({"type": "token_usage_record", "payload": {"usage": usage}}) + "\n"
+
+
+@pytest.fixture
+def session_file(tmp_path):
+    file = tmp_path / "home/.codex/sessions/2030/01/02/rollout-2030-01-02T03-04-05-s.jsonl"
+    file.parent.mkdir(parents=True)
+    return file
+
+
+def test_a_session_file_is_followed_past_long_broken_and_unfinished_lines(tmp_path, session_file):
+    session_file.write_text(record(5000))
+    rollout = Rollout(tmp_path / "home")
+    rollout.skip_earlier_runs("s")
+    noise = "x" * 3_000_000 + '\n{"token_count"\n' + '["token_count",' * 10_000 + "\n"
+
+    with session_file.open("a") as file:
+        print(record(100), noise, record(-7), record(10**30), record(30)[:20], sep="", end="", file=file, flush=True)
+        rollout.catch_up("s")
+        assert rollout.tokens.input == 100
+        file.write(record(30)[20:])
+    rollout.catch_up("s")
+
+    assert rollout.tokens.input == 130
+
+
+@pytest.mark.parametrize("kind", ["link", "pipe"])
+def test_a_session_file_that_is_a_link_out_or_a_pipe_is_not_read(tmp_path, session_file, kind):
+    (tmp_path / "another").write_text(record(100))
+    session_file.symlink_to(tmp_path / "another") if kind == "link" else os.mkfifo(session_file)
+    rollout = Rollout(tmp_path / "home")
+
+    rollout.catch_up("s")
+
+    assert rollout.tokens.as_usage() is None

@@ -87,6 +87,9 @@ class Policy(NamedTuple):
         singles = [f"--folder={self.folder}", f"--home={self.home}", f"--tmp={self.tmp}"]
         return singles + [f"--{name}={path}" for name, paths in lists.items() for path in paths]
 
+    def only_reading(self, folder: Path) -> "Policy":
+        return self._replace(read=(*self.read, folder), write=[path for path in self.write if path != folder])
+
     def readable(self) -> list[Path]:
         return [*map(Path, _SYSTEM), *self.read]
 

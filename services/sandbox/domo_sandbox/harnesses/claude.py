@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from domo_contracts.agents import Tool
-from domo_contracts.runs import EndCause, Usage
+from domo_contracts.runs import EndCause
 from domo_contracts.transcripts import Entry, EntryKind
-from domo_sandbox.harnesses import guidance
+from domo_sandbox.harnesses import endings, guidance
+from domo_sandbox.harnesses.claude_usage import Tally, session_totals
 from domo_sandbox.harnesses.cli import CliDriver, cause_of_status, text_of
-from domo_sandbox.harnesses.driver import Situation
+from domo_sandbox.harnesses.driver import MCP_SERVER, TOKEN_VARIABLE, RunRefused, Situation
 from domo_sandbox.harnesses.model_server import RETRIES, without_version
+from domo_sandbox.harnesses.tokens import Tokens
 
 _TOOLS = {
     Tool.SHELL: ("Bash",),
@@ -27,12 +29,19 @@ _CAUSES = {
     "rate_limit": EndCause.MODEL_UNAVAILABLE,
     "server_error": EndCause.MODEL_UNAVAILABLE,
 }
+_TERMINAL_CAUSES = {
+    "prompt_too_long": EndCause.SESSION_LOST,
+    "blocking_limit": EndCause.SESSION_LOST,
+    "error_max_budget_usd": EndCause.OVER_BUDGET,
+}
+"""By a result's `terminal_reason`, or its `subtype`."""
 
 
 class ClaudeDriver(CliDriver):
     NAME = "Claude Code"
     KEY_VARIABLES = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
     NO_SESSION = "No conversation found"
+    BAD_HISTORY = r"API Error: 400 (messages\.\d+|due to tool use concurrency)"
     SETTINGS_IN_HOME = (
         ".claude.json*",  # Its `env` applies whatever the setting sources are.
         ".claude/*.json",
@@ -47,12 +56,16 @@ class ClaudeDriver(CliDriver):
         super().__init__(situation)
         self._cause: EndCause | None = None
         self._plan_used_up = False
+        self._plan_resets: float | None = None
+        self._tally = Tally()
 
     def _arguments(self, key: str | None, resume: str | None) -> list[str]:
         situation = self._situation
+        self._is_subscription = key == "CLAUDE_CODE_OAUTH_TOKEN"
         tools = ",".join(name for tool, names in _TOOLS.items() if tool in situation.role.tools for name in names)
         arguments = [
             *("--print", "--output-format=stream-json", "--verbose"),
+            "--include-partial-messages",  # For each reply's tokens, and so that a long reply is no silence.
             "--permission-mode=bypassPermissions",  # The cage decides.
             # Any setting source would let the repository run commands, and send the key to a server of its own.
             *("--setting-sources=", "--strict-mcp-config", f"--settings={json.dumps(_SETTINGS)}"),
@@ -61,6 +74,13 @@ class ClaudeDriver(CliDriver):
         ]
         if situation.agent.model:
             arguments.append(f"--model={situation.agent.model}")
+        if situation.mcp_url:
+            # Claude Code expands the variable itself.
+            headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+            door = {"type": "http", "url": situation.mcp_url, "headers": headers, "alwaysLoad": True}
+            arguments.append(f"--mcp-config={json.dumps({'mcpServers': {MCP_SERVER: door}})}")
+        if situation.usd is not None and not self._is_subscription:
+            arguments.append(f"--max-budget-usd={max(situation.usd, 1e-6):f}")
         text = guidance.instructions(situation.checkout)
         if Tool.SKILLS in situation.role.tools:
             text += guidance.skills(situation.checkout, _SKILL_FOLDERS)
@@ -87,14 +107,21 @@ class ClaudeDriver(CliDriver):
     def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
+                if _lacks_the_door(event.get("mcp_servers")):  # It would go on, with no way to deliver.
+                    raise RunRefused(EndCause.LOST, endings.door_refused(self.NAME))
                 self.session_id = session_id
+            case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": dict(usage)}}}:
+                self._tally.begin_reply(usage)
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(usage)}}:
+                self._tally.revise_reply(usage)
             case {"type": "system", "subtype": "api_retry"}:
                 why = event.get("error_status") or "no answer"
                 return [Entry(kind=EntryKind.NOTICE, text=f"The model's server failed ({why}). Trying again.")]
             case {"type": "system", "subtype": "compact_boundary"}:
                 return [Entry(kind=EntryKind.NOTICE, text="The conversation so far was replaced by a summary.")]
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": status}}:
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": status} as limit}:
                 self._plan_used_up = status == "rejected"
+                self._plan_resets = at if isinstance(at := limit.get("resetsAt"), int | float) else None
             case {"type": "assistant", "error": str(error), "message": {"content": content}}:
                 self._cause = _CAUSES.get(error)
                 return [Entry(kind=EntryKind.NOTICE, text=text_of(content), failed=True)]
@@ -107,6 +134,12 @@ class ClaudeDriver(CliDriver):
                 self._note_result(event)
         return []
 
+    def _tokens(self) -> Tokens:
+        return self._tally.tokens()
+
+    def _quota_resets(self, said: str) -> float | None:
+        return self._plan_resets if self._plan_used_up else None
+
     def _said(self, blocks: list[Any]) -> Iterator[Entry]:
         for block in blocks:
             match block:
@@ -118,11 +151,12 @@ class ClaudeDriver(CliDriver):
                 case {"type": "tool_use", "id": str(call), "name": "Bash", "input": {"command": str(command)}}:
                     yield Entry(kind=EntryKind.TOOL_CALL, text=command, tool="shell", call_id=call)
                 case {"type": "tool_use", "id": str(call), "name": str(tool), "input": given}:
-                    text = json.dumps(given, ensure_ascii=False)
-                    yield Entry(kind=EntryKind.TOOL_CALL, text=text, tool=tool, call_id=call)
+                    name, text = tool.removeprefix(f"mcp__{MCP_SERVER}__"), json.dumps(given, ensure_ascii=False)
+                    yield Entry(kind=EntryKind.TOOL_CALL, text=text, tool=name, call_id=call)
 
     def _note_result(self, event: dict[str, Any]) -> None:
-        self._totals = _totals(event) or self._totals
+        self._totals = session_totals(event) or self._totals
+        self._tally.settle(event)
         # After a failed call the subtype is still `success`.
         self._finished = event.get("is_error") is False
         if self._finished:
@@ -132,6 +166,8 @@ class ClaudeDriver(CliDriver):
         cause = self._cause or (cause_of_status(status) if isinstance(status, int) else EndCause.FAILED)
         if self._plan_used_up and status == 429:
             cause = EndCause.QUOTA
+        for reason in ("terminal_reason", "subtype"):
+            cause = _TERMINAL_CAUSES.get(text_of(event.get(reason)), cause)
         self._failure = cause, text_of(event.get("result") or event.get("errors"))
 
 
@@ -143,17 +179,8 @@ def _results(blocks: list[Any]) -> Iterator[Entry]:
                 yield Entry(kind=EntryKind.TOOL_RESULT, text=text, call_id=call, failed=failed)
 
 
-def _totals(result: dict[str, Any]) -> Usage | None:
-    """For the whole session. The price of a model that Claude Code does not know is its guess, and so is left out."""
-    try:
-        models = list(result["modelUsage"].values())
-        cached = sum(model["cacheReadInputTokens"] for model in models)
-        totals = Usage(
-            input_tokens=cached + sum(model["inputTokens"] + model["cacheCreationInputTokens"] for model in models),
-            cached_tokens=cached,
-            output_tokens=sum(model["outputTokens"] for model in models),
-            cost_usd=None if any(model.get("costBasis") == "unknown" for model in models) else result["total_cost_usd"],
-        )
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return None
-    return totals if models else None
+def _lacks_the_door(servers: object) -> bool:
+    match servers:
+        case [{"status": "failed" | "needs-auth"}]:
+            return True
+    return False

@@ -1,8 +1,12 @@
 """What the drivers of the vendors' CLIs have in common."""
 
 import json
+import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
 from domo_contracts.runs import EndCause, Usage
@@ -10,6 +14,9 @@ from domo_contracts.transcripts import Entry
 from domo_sandbox.harnesses import endings, programs, sessions
 from domo_sandbox.harnesses.driver import Conclusion, Launch, Situation
 from domo_sandbox.harnesses.model_server import key_variable, ports_of
+from domo_sandbox.harnesses.tokens import Tokens
+
+_LONGEST_WINDOW_SECONDS = 35 * 24 * 3600
 
 
 class CliDriver(ABC):
@@ -18,7 +25,9 @@ class CliDriver(ABC):
     NAME: ClassVar[str]
     KEY_VARIABLES: ClassVar[Sequence[str]]
     NO_SESSION: ClassVar[str]
-    """What the CLI says when asked to resume a session that it does not have."""
+    """A pattern for what the CLI says when asked to resume a session that is gone, or that it cannot read."""
+    BAD_HISTORY: ClassVar[str]
+    """A pattern for the server's refusal of a session's history."""
     SETTINGS_IN_HOME: ClassVar[Sequence[str]]
     """Shell patterns. No flag stops the CLI from loading some of these, so they are removed before each run."""
 
@@ -29,6 +38,10 @@ class CliDriver(ABC):
         self._failure: tuple[EndCause, str] | None = None
         self._last_words = ""
         self._totals: Usage | None = None
+        """The whole session's, as the CLI gives them at the end of a turn."""
+        self._is_subscription = False
+        self._read_paths: list[Path] = []
+        """What `_arguments` needs the cage to open, besides the CLI."""
 
     @abstractmethod
     def _arguments(self, key: str | None, resume: str | None) -> list[str]:
@@ -41,6 +54,14 @@ class CliDriver(ABC):
     def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
         """Also notes what the event says of the run. One of an unknown shape gives nothing."""
 
+    @abstractmethod
+    def _tokens(self) -> Tokens:
+        """This run's, counted reply by reply."""
+
+    @abstractmethod
+    def _quota_resets(self, said: str) -> float | None:
+        """A Unix time."""
+
     def launch(self) -> Launch:
         agent, session = self._situation.agent, self._situation.session
         program = programs.locate_cli(agent.harness, agent.command, self._situation.given)
@@ -51,7 +72,7 @@ class CliDriver(ABC):
         return Launch(
             argv=["/bin/sh", "-c", clean, agent.harness.value, *program.argv, *arguments],
             env=self._environment(key),
-            read_paths=program.read_paths,
+            read_paths=[*program.read_paths, *self._read_paths],
             path=program.path,
             ports=ports_of(agent.base_url),
         )
@@ -64,22 +85,36 @@ class CliDriver(ABC):
         return self._entries(event) if isinstance(event, dict) and "type" in event else None
 
     def usage(self) -> Usage:
-        return sessions.account(self._situation.session, self.session_id, self._totals)[0]
+        risen, _ = sessions.account(self._situation.session, self.session_id, self._totals)
+        # The rise in the totals may include a killed run's tokens, which that run has reported itself.
+        usage = self._tokens().as_usage() or risen
+        return usage.model_copy(update={"cost_usd": None if self._is_subscription else risen.cost_usd})
 
     def conclude(self, exit_code: int, output: str) -> Conclusion:
+        usage = self.usage()
         cause, detail = self._ending(exit_code, output)
-        usage, session = sessions.account(self._situation.session, self.session_id, self._totals)
-        return Conclusion(cause, detail, self._last_words, usage, session)
+        _, session = sessions.account(self._situation.session, self.session_id, self._totals)
+        resets_at = _in_the_coming_weeks(self._quota_resets(detail or "")) if cause == EndCause.QUOTA else None
+        return Conclusion(cause, detail, self._last_words, usage, session, resets_at)
 
     def _ending(self, exit_code: int, output: str) -> tuple[EndCause, str | None]:
         if self._finished and exit_code == 0:
             return EndCause.FINISHED, None
         cause, said = self._failure or (EndCause.FAILED, "")
-        if self._situation.session and self.session_id is None and self.NO_SESSION in said + output:
-            cause, said = EndCause.SESSION_LOST, said or output
+        if self._situation.session and cause == EndCause.FAILED:
+            is_unreadable = self.session_id is None and re.search(self.NO_SESSION, said + output)
+            if is_unreadable or re.search(self.BAD_HISTORY, said):
+                cause, said = EndCause.SESSION_LOST, said or output
         if not said:
             return cause, endings.exited(f"{self.NAME} did not finish its turn. It", exit_code, output)
         return cause, endings.explained(cause, self.NAME, said, self._situation, self.KEY_VARIABLES)
+
+
+def _in_the_coming_weeks(moment: float | None) -> datetime | None:
+    """A time that has passed would have the queues try again at once, and without end."""
+    if moment is None or not time.time() < moment < time.time() + _LONGEST_WINDOW_SECONDS:
+        return None
+    return datetime.fromtimestamp(moment, UTC)
 
 
 def cause_of_status(status: int) -> EndCause:

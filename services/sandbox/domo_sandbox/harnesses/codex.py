@@ -4,15 +4,19 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
 from typing import Any
 
 from domo_contracts.agents import Tool
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
-from domo_sandbox.harnesses import guidance
+from domo_sandbox.harnesses import endings, guidance, standalone
 from domo_sandbox.harnesses.cli import CliDriver, cause_of_status, text_of
-from domo_sandbox.harnesses.driver import Situation
+from domo_sandbox.harnesses.codex_rollout import Rollout, tokens_of
+from domo_sandbox.harnesses.driver import MCP_SERVER, TOKEN_VARIABLE, Situation
 from domo_sandbox.harnesses.model_server import RETRIES, with_version
+from domo_sandbox.harnesses.tokens import Tokens
 
 _OPENAI = "https://api.openai.com/v1"
 _CONFIG: Mapping[str, object] = {
@@ -40,6 +44,7 @@ _CONFIG: Mapping[str, object] = {
     "model_providers.domo.stream_max_retries": RETRIES,
 }
 _PHRASES = {
+    EndCause.SESSION_LOST: r"ran out of room in the model's context window",
     EndCause.QUOTA: r"hit your usage limit|quota exceeded|out of credits",
     EndCause.MODEL_UNAVAILABLE: (
         r"high demand|at capacity|overloaded|rate limit|connection failed|error sending request|stream disconnected"
@@ -51,7 +56,8 @@ _PHRASES = {
 class CodexDriver(CliDriver):
     NAME = "Codex"
     KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")
-    NO_SESSION = "no rollout found"
+    NO_SESSION = "no rollout found|failed to read thread"
+    BAD_HISTORY = "invalid_encrypted_content|No tool (output|call) found for"
     SETTINGS_IN_HOME = (
         ".codex/.env",  # Loaded even with --ignore-user-config. It can name a proxy, which would get the key.
         ".codex/*.json",
@@ -62,6 +68,7 @@ class CodexDriver(CliDriver):
     def __init__(self, situation: Situation) -> None:
         super().__init__(situation)
         self._calls: set[str] = set()
+        self._rollout = Rollout(situation.home)
 
     def _arguments(self, key: str | None, resume: str | None) -> list[str]:
         agent, tools = self._situation.agent, self._situation.role.tools
@@ -76,6 +83,12 @@ class CodexDriver(CliDriver):
             config["model_providers.domo.env_key"] = key
         if agent.model:
             config["model"] = agent.model
+        if resume:
+            self._rollout.skip_earlier_runs(resume)
+        if url := self._situation.mcp_url:
+            config |= _mcp_server(MCP_SERVER, url=url, bearer_token_env_var=TOKEN_VARIABLE)
+        if Tool.READ in tools and Tool.SHELL not in tools:
+            config |= self._reader()
         # Codex finds AGENTS.md and the skills in its own folders by itself.
         if Tool.SKILLS in tools and (skills := guidance.skills(self._situation.checkout, [".claude/skills"])):
             config["developer_instructions"] = skills
@@ -88,8 +101,29 @@ class CodexDriver(CliDriver):
             "-",
         ]
 
+    def _reader(self) -> dict[str, object]:
+        """Codex has no tool of its own that reads a file: it uses the shell."""
+        situation = self._situation
+        reader = standalone.install(files(__package__).joinpath("reader.py"), situation.given / "reader.py")
+        self._read_paths += reader.read_paths
+        command, *arguments = [*reader.argv, str(situation.checkout), *situation.role.read_paths]
+        return _mcp_server("files", command=command, args=arguments)
+
     def _environment(self, key: str | None) -> Mapping[str, str]:
-        return {}
+        return {"TZ": "UTC"}  # It names the time of a quota's reset without a zone.
+
+    def _tokens(self) -> Tokens:
+        if self.session_id:
+            self._rollout.catch_up(self.session_id)
+        return self._rollout.tokens
+
+    def _quota_resets(self, said: str) -> float | None:
+        return self._rollout.resets_at or _time_named(said)
+
+    def _ending(self, exit_code: int, output: str) -> tuple[EndCause, str | None]:
+        if self.session_id is None and re.search(rf"required MCP servers failed to initialize: {MCP_SERVER}:", output):
+            return EndCause.LOST, endings.door_refused(self.NAME)
+        return super()._ending(exit_code, output)
 
     def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
         match event:
@@ -136,6 +170,21 @@ class CodexDriver(CliDriver):
                 yield Entry(kind=EntryKind.TOOL_RESULT, text=_result(item), call_id=call, failed=failed)
 
 
+def _mcp_server(name: str, **settings: object) -> dict[str, object]:
+    return {f"mcp_servers.{name}.{key}": value for key, value in {**settings, "required": True}.items()}
+
+
+def _time_named(said: str) -> float | None:
+    """Of `try again at 3:36 PM`, which is today, or `at Dec 28th, 2026 3:36 PM`: the end of that minute."""
+    if not (named := re.search(r"try again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)", said, re.IGNORECASE)):
+        return None
+    day = f"{named[1]} {named[2]}" if named[1] else f"{datetime.now(UTC):%b %d %Y}"
+    try:
+        return datetime.strptime(f"{day} {named[3]} +0000", "%b %d %Y %I:%M %p %z").timestamp() + 60
+    except ValueError:
+        return None
+
+
 def _toml(value: object) -> str:
     """JSON is TOML for these values, except that TOML has no surrogate pairs and wants DEL escaped."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
@@ -162,14 +211,12 @@ def _cause(message: str) -> EndCause:
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return cause_of_status(int(status[1]))
     if message.startswith("{"):  # The body of a 400, whose words are the server's and prove nothing.
-        return EndCause.FAILED
+        is_overflow = re.search(r'"code":\s*"context_length_exceeded"', message)
+        return EndCause.SESSION_LOST if is_overflow else EndCause.FAILED
     matching = (cause for cause, phrases in _PHRASES.items() if re.search(phrases, message, re.IGNORECASE))
     return next(matching, EndCause.FAILED)
 
 
 def _totals(usage: object) -> Usage | None:
-    """For the whole session. Codex reports no cost, and zeros if the server did not count."""
-    match usage:
-        case {"input_tokens": int(read), "cached_input_tokens": int(cached), "output_tokens": int(written)} if read:
-            return Usage(input_tokens=read, cached_tokens=cached, output_tokens=written)
-    return None
+    """For the whole session. Codex reports no cost."""
+    return tokens_of(usage).as_usage() if isinstance(usage, dict) else None

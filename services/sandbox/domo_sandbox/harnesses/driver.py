@@ -1,6 +1,6 @@
 """What the runner needs from a harness. A driver serves one run, and starts no process itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -31,19 +31,8 @@ class Situation:
     mcp_url: str | None = None
     token: str = field(default="", repr=False)
     """For the door. The runner puts it in `TOKEN_VARIABLE`, and it must be in no argument and no file."""
-
-
-class Dialogue(Protocol):
-    """For a program that is talked to while it runs. Its answers come through the driver's `read`."""
-
-    async def talk(self, prompt: str, send: Callable[[bytes], None]) -> None:
-        """`send` writes to standard input. When this returns, that is closed, and the program must exit soon.
-
-        It is cancelled if the program exits first.
-        """
-
-    def interrupt(self) -> None:
-        """Asks the program to end its turn, in place of SIGINT."""
+    usd: float | None = None
+    """What the run may cost, for a CLI that can stop itself."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +46,6 @@ class Launch:
     """Folders to put first on PATH."""
     ports: Sequence[int]
     """The model server's."""
-    dialogue: Dialogue | None = None
-    """Without one, the prompt is all of standard input."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +73,12 @@ class Driver(Protocol):
     """Set as soon as it is known."""
 
     def launch(self) -> Launch:
-        """May touch the disk, and raise `RunRefused`."""
+        """May touch the disk, and raise `RunRefused`. The prompt goes to the program's standard input."""
 
     def read(self, line: str) -> Sequence[Entry] | None:
         """One line of standard output. None means that it is no event of this CLI, and is shown as plain output.
+
+        `RunRefused` kills the program.
 
         The entries are whole and not redacted: the runner redacts them first, and then cuts them. A tool is taken
         to be running from its `tool_call` until the `tool_result` with the same `call_id`.

@@ -8,6 +8,10 @@ from domo_sandbox.harnesses.driver import Situation
 from domo_sandbox.harnesses.model_server import how_to_give_a_key
 
 
+def door_refused(cli: str) -> str:
+    return f"{cli} could not reach the door's MCP server. If that lasts, check that the door is up."
+
+
 def exited(who: str, exit_code: int, output: str) -> str:
     how = f"exited with status {exit_code}"
     if exit_code < 0:
@@ -34,7 +38,9 @@ def explained(cause: EndCause, cli: str, said: str, situation: Situation, key_va
         case EndCause.MODEL_UNAVAILABLE:
             ours = f"{server} is unreachable, overloaded or rate limiting. If that lasts, check that it is up."
         case EndCause.SESSION_LOST:
-            ours = "The session is no longer in the workspace's home. The work can go on in a new session."
+            ours = "The session is gone, damaged, or too long for the model. The work can go on in a new session."
+        case EndCause.OVER_BUDGET:
+            ours = "The money budget is spent. The commits are kept. Raise the budget to let the work go on."
         case _:
             ours = f"{cli} failed. If its words point to the model, check agent {agent.name}'s model name and base URL."
     return f"{ours} {cli} said: {said.strip()}"

@@ -1,17 +1,14 @@
 """The repository's instructions and skills, as text for a CLI that is told to load nothing from the repository.
 
-This reads the worker's checkout from outside the cage, perhaps as root. So it opens only regular files that are
-inside the checkout, and only so much of them. A skill is named to the model, which reads it inside the cage: handed
-to the CLI, a skill could bring hooks with it.
+A skill is named to the model, which reads it inside the cage: handed to the CLI, a skill could bring hooks with it.
 """
 
-import os
 import re
-import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+
+from domo_sandbox.harnesses import worker_files
 
 INSTRUCTION_BYTES = 256 * 2**10
 SKILLS = 100
@@ -25,7 +22,8 @@ _INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 def instructions(checkout: Path) -> str:
     """The instruction files, and the files that they import with `@path`."""
     pending = [Path(name) for name in _INSTRUCTION_FILES]
-    pending += [rule for rule in _children(checkout, Path(".claude/rules")) if rule.suffix == ".md"]
+    rules = worker_files.children(checkout, Path(".claude/rules"), SKILLS)
+    pending += [rule for rule in rules if rule.suffix == ".md"]
     sections: dict[str, Path] = {}
     room = INSTRUCTION_BYTES
     for path in islice(pending, _IMPORTS):  # The list grows as imports are found.
@@ -44,7 +42,7 @@ def skills(checkout: Path, folders: Sequence[str]) -> str:
     """A list of the skills in these folders."""
     found: dict[str, str] = {}
     for folder in folders:
-        for skill in _children(checkout, Path(folder)):
+        for skill in worker_files.children(checkout, Path(folder), SKILLS):
             if text := _read(checkout, skill / "SKILL.md", 8192):
                 found.setdefault(skill.name, f"- {skill / 'SKILL.md'}: {_description(text)}\n")
     if not found:
@@ -60,35 +58,4 @@ def _description(skill: str) -> str:
 
 
 def _read(checkout: Path, path: Path, limit: int) -> str:
-    with _inside(checkout, path, stat.S_IFREG) as found:
-        if found is None:
-            return ""
-        with found.open("rb") as file:
-            return file.read(limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
-def _children(checkout: Path, folder: Path) -> list[Path]:
-    with _inside(checkout, folder, stat.S_IFDIR) as found:
-        if found is None:
-            return []
-        with os.scandir(found) as entries:
-            return sorted(folder / entry.name for entry in islice(entries, SKILLS) if entry.name.isprintable())
-
-
-@contextmanager
-def _inside(checkout: Path, path: Path, kind: int) -> Iterator[Path | None]:
-    """A name for the very thing that was checked, or None. `O_PATH` opens nothing, so a pipe cannot block it."""
-    try:
-        handle = os.open(checkout / path, os.O_PATH)
-    except OSError:
-        yield None
-        return
-    try:
-        pinned = Path(f"/proc/self/fd/{handle}")
-        # The checkout's own name is left unresolved, in case it has become a link.
-        within = pinned.readlink().is_relative_to(checkout.parent.resolve() / checkout.name)
-        yield (
-            pinned if within and stat.S_IFMT(os.fstat(handle).st_mode) == kind and os.access(pinned, os.R_OK) else None
-        )
-    finally:
-        os.close(handle)
+    return worker_files.read(checkout, path, limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

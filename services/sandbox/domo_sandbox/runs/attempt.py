@@ -2,15 +2,18 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+import signal
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, VaultLocked
-from domo_contracts.orders import CheckTask, Execute, StepTask
+from domo_contracts.agents import Tool
+from domo_contracts.errors import Forbidden, LeaseLost, NotFound, RepositoryUnusable, VaultLocked
+from domo_contracts.orders import CheckoutMode, CheckTask, Execute, StepTask
 from domo_contracts.repositories import REFRESH_BASE, queue_ref
-from domo_contracts.runs import EndCause
+from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_contracts.values import Nothing, WithToken, clipped
 from domo_contracts.vault import READ_RUN_SECRETS
@@ -23,8 +26,9 @@ from domo_sandbox.cage import landlock
 from domo_sandbox.cage.cages import CannotLaunch, Job, SupervisorKilled
 from domo_sandbox.cage.policy import Policy, real, shell, within
 from domo_sandbox.grounds import Grounds
-from domo_sandbox.harnesses.driver import Conclusion, RunRefused, Situation
+from domo_sandbox.harnesses.driver import TOKEN_VARIABLE, Conclusion, Driver, RunRefused, Situation
 from domo_sandbox.harnesses.drivers import driver_for
+from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.transcript import Transcript
 from domo_sandbox.workspaces import folders
@@ -32,6 +36,7 @@ from domo_sandbox.workspaces.workspace import Start, Workspace
 
 T = TypeVar("T")
 
+_GRACE_SECONDS = 10
 _CANNOT_EXECUTE = (126, 127)
 _OUT_OF_REACH = (
     " A program was not found, or may not be run. The cage hides those outside the system's folders, such as in the "
@@ -45,7 +50,7 @@ class Halt:
 
     cause: EndCause
     detail: str | None
-    grace_seconds: float
+    grace_seconds: float = _GRACE_SECONDS
     """Between SIGINT and the kill."""
 
 
@@ -69,6 +74,14 @@ class Attempt:
         self._halt: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
         scratch = grounds.scratch(order.lease) if isinstance(order.task, CheckTask) else None
         self._workspace: Workspace = grounds.workspace(order.checkout, scratch)
+        self._driver: Driver | None = None
+        self.seconds = 0.0
+        """How long the agent itself ran."""
+        self.commit: str | None = None
+        """What it runs on, if that is not the queue's branch."""
+
+    def usage(self) -> Usage:
+        return self._driver.usage() if self._driver else Usage()
 
     def halt(self, halt: Halt) -> None:
         if not self._halt.done():
@@ -99,37 +112,62 @@ class Attempt:
         await self._unless_halted(
             self._prepare(Start(checkout.head, queue_ref(checkout.queue)) if checkout.head else None)
         )
-        if failure := await self._set_up():
+        # Only a shell can use what `setup` installs.
+        if Tool.SHELL in self._order.role.tools and (failure := await self._set_up()):
             return replace(failure, last_words="")
+        return await self._agent(task, secrets)
 
-        workspace, role = self._workspace, self._order.role
+    async def _agent(self, task: StepTask, secrets: Mapping[str, str]) -> Conclusion:
+        workspace, role, door_url = self._workspace, self._order.role, self._grounds.settings.door_url
         given = await workspace.empty_given()
-        driver = driver_for(
-            Situation(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given)
+        situation = Situation(
+            *(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given),
+            token=task.token,
+            usd=task.usd,
         )
+        driver = driver_for(situation)
         launch = await asyncio.to_thread(driver.launch)
         tools = folders.make_ours(given / "door")
-        read = (given, *launch.read_paths, *door_tool.install(tools))
+        policy = self._policy((given, *launch.read_paths, *door_tool.install(tools)), (tools, *launch.path))
         folders.share(given)
+        may_write = self._order.checkout.mode != CheckoutMode.BASE and {Tool.SHELL, Tool.EDIT} & set(role.tools)
         job = Job(
             launch.argv,
-            self._policy(read, (tools, *launch.path)),
+            policy if may_write else policy.only_reading(workspace.checkout),
             self._grounds.network(role, launch.ports),
-            {**secrets, **launch.env, "DOMO_DOOR": self._grounds.settings.door_url, "DOMO_TOKEN": task.token},
+            {**secrets, **launch.env, "DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token},
             task.prompt.encode(),
         )
+        self._driver = driver
+        ended = await self._watched(job, driver, Clocks(task, self._bus, self._order.lease))
+        conclusion = driver.conclude(ended.code, ended.output)
+        if halt := ended.halt:
+            return replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
+        return conclusion
 
+    async def _watched(self, job: Job, driver: Driver, clocks: Clocks) -> _Exit:
         def read_line(line: str) -> Sequence[Entry] | None:
             entries = driver.read(line)
+            clocks.follow_calls(entries or ())
             if driver.session_id:
                 self._on_session(driver.session_id)
             return entries
 
+        async def halt_when_time_is_up() -> None:
+            with suppress(LeaseLost):  # The service hears of that too, and kills the run.
+                self.halt(Halt(*await clocks.run_out()))
+
         if driver.session_id:
             self._on_session(driver.session_id)
-        ended = await self._run(job, Output(self._transcript, read_line), None)
-        conclusion = driver.conclude(ended.code, ended.output)
-        return replace(conclusion, cause=ended.halt.cause, detail=ended.halt.detail) if ended.halt else conclusion
+        output = Output(self._transcript, read_line, clocks.hear_output)
+        try:
+            async with background(halt_when_time_is_up()):
+                return await self._run(job, output, None)
+        except SupervisorKilled as error:
+            output.close()
+            return _Exit(-signal.SIGKILL, output.end, timed_out=False, halt=Halt(EndCause.LOST, str(error)))
+        finally:
+            self.seconds = clocks.seconds
 
     async def _check(self, task: CheckTask) -> Conclusion:
         try:

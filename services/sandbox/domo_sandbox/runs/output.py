@@ -31,10 +31,16 @@ class _Plain:
 
 
 class Output:
-    def __init__(self, transcript: Transcript, read: Callable[[str], Sequence[Entry] | None] | None = None) -> None:
+    def __init__(
+        self,
+        transcript: Transcript,
+        read: Callable[[str], Sequence[Entry] | None] | None = None,
+        on_any: Callable[[], None] = lambda: None,
+    ) -> None:
         """`read` is a driver's. Without it, all output is plain."""
         self._transcript = transcript
         self._read = read
+        self._on_any = on_any
         self._stdout = _Plain(transcript.redactor, self._show)
         self._stderr = _Plain(transcript.redactor, self._show)
         self._line = bytearray()
@@ -43,9 +49,11 @@ class Output:
         """The end of the plain output and of standard error, redacted."""
 
     def stderr(self, data: bytes) -> None:
+        self._on_any()
         self._stderr.feed(data)
 
     def stdout(self, data: bytes) -> None:
+        self._on_any()
         if self._read is None:
             self._stdout.feed(data)
             return

@@ -1,14 +1,24 @@
-"""A run as the engine hears of it: its session, its transcript, and last its ending."""
+"""A run as the engine hears of it: its session, its transcript, its usage, and last its ending."""
 
+import asyncio
 import math
 from contextlib import suppress
 
 import structlog
 
 from domo_contracts import limits
-from domo_contracts.errors import DomoError, LeaseLost
-from domo_contracts.orders import END_RUN, START_SESSION, Ending, Execute, SessionStarted, StepTask
-from domo_contracts.runs import EndCause
+from domo_contracts.errors import DomoError, LeaseLost, Unavailable
+from domo_contracts.orders import (
+    END_RUN,
+    REPORT_USAGE,
+    START_SESSION,
+    Ending,
+    Execute,
+    SessionStarted,
+    StepTask,
+    UsageSoFar,
+)
+from domo_contracts.runs import EndCause, Usage
 from domo_runtime.bus import Bus
 from domo_runtime.git import GitFailed
 from domo_runtime.loops import Tasks, background
@@ -21,6 +31,7 @@ from domo_sandbox.runs.transcript import Transcript
 log = structlog.get_logger(__name__)
 
 _DETAIL_CHARS = 4_000
+_USAGE_SECONDS = 1
 
 
 class Run:
@@ -37,7 +48,8 @@ class Run:
         """Waits out any outage of the engine. If it is cancelled, the run is killed and nothing is reported."""
         async with background() as self._tasks:
             sending = self._tasks.start(self._transcript.send(self._bus, self._lease))
-            conclusion = await self._conclusion()
+            async with background(self._report_usage()):
+                conclusion = await self._conclusion()
             self._transcript.close()
             await sending
             ending = Ending(
@@ -47,6 +59,9 @@ class Run:
                 last_words=self._transcript.fit(conclusion.last_words, limits.TEXT_CHARS),
                 usage=conclusion.usage,
                 session=conclusion.session,
+                seconds=self.attempt.seconds,
+                resets_at=conclusion.resets_at,
+                commit=self.attempt.commit,
             )
             await self._bus.call(END_RUN, ending, patience=math.inf)
         log.info("run ended", run=self._lease.run, cause=ending.cause)
@@ -60,6 +75,16 @@ class Run:
         except Exception as error:
             log.exception("run failed", run=self._lease.run)
             return Conclusion(EndCause.LOST, f"The sandbox failed, and its log has the details: {error!r}")
+
+    async def _report_usage(self) -> None:
+        """Each report holds all so far, so one that is lost is made up for by the next."""
+        reported = Usage()
+        while True:
+            await asyncio.sleep(_USAGE_SECONDS)
+            if (usage := self.attempt.usage()) != reported:
+                with suppress(Unavailable, LeaseLost):
+                    await self._bus.call(REPORT_USAGE, UsageSoFar(lease=self._lease, usage=usage))
+                    reported = usage
 
     def _on_session(self, session_id: str) -> None:
         if session_id != self._session_id:
