@@ -63,15 +63,23 @@ class CliDriver(ABC):
         """A Unix time."""
 
     def launch(self) -> Launch:
-        agent, session = self._situation.agent, self._situation.session
+        agent, session, log_in = self._situation.agent, self._situation.session, self._situation.log_in
         program = programs.locate_cli(agent.harness, agent.command, self._situation.given)
-        key = key_variable(self._situation, self.KEY_VARIABLES)
+        key = None if log_in else key_variable(self._situation, self.KEY_VARIABLES)
         arguments = self._arguments(key, sessions.resumable_id(session) if session else None)
         # The home is the worker's, so it is cleaned from inside the cage.
         clean = f'(cd "$HOME" && rm -rf -- {" ".join(self.SETTINGS_IN_HOME)}) && exec "$@"'
         return Launch(
-            argv=["/bin/sh", "-c", clean, agent.harness.value, *program.argv, *arguments],
-            env=self._environment(key),
+            argv=[
+                "/bin/sh",
+                "-c",
+                clean,
+                agent.harness.value,
+                *(log_in.wrapper if log_in else ()),
+                *program.argv,
+                *arguments,
+            ],
+            env={**self._environment(key), **(log_in.env if log_in else {})},
             read_paths=[*program.read_paths, *self._read_paths],
             path=program.path,
             ports=ports_of(agent.base_url),

@@ -79,6 +79,8 @@ class CodexDriver(CliDriver):
             "features.view_image": Tool.READ in tools,
             "skills.include_instructions": Tool.SKILLS in tools,
         }
+        if log_in := self._situation.log_in:
+            config |= log_in.config
         if key:
             config["model_providers.domo.env_key"] = key
         if agent.model:

@@ -10,6 +10,7 @@ from domo_contracts.agents import Agent, Role
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry
+from domo_sandbox.harnesses.log_in import LogIn
 
 MCP_SERVER = "domo"
 """The name under which a worker knows the door's tools."""
@@ -33,6 +34,8 @@ class Situation:
     """For the door. The runner puts it in `TOKEN_VARIABLE`, and it must be in no argument and no file."""
     usd: float | None = None
     """What the run may cost, for a CLI that can stop itself."""
+    log_in: LogIn | None = None
+    """What a signed-in Codex has in place of a key."""
 
 
 @dataclass(frozen=True)

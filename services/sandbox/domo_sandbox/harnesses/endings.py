@@ -32,7 +32,7 @@ def explained(cause: EndCause, cli: str, said: str, situation: Situation, key_va
                 f"Store a valid key as the secret {agent.secrets[key]}."
             )
         case EndCause.SIGN_IN:
-            ours = f"{server} wants a key, and agent {agent.name} has none. {how_to_give_a_key(key_variables)}"
+            ours = f"{server} wants a key, and agent {agent.name} has none. {how_to_give_a_key(agent, key_variables)}"
         case EndCause.QUOTA:
             ours = f"The account of agent {agent.name} is out of quota or credit. Add credit, or wait for it to renew."
         case EndCause.MODEL_UNAVAILABLE:

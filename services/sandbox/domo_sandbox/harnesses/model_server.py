@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+from domo_contracts import log_ins
+from domo_contracts.agents import Agent
 from domo_contracts.runs import EndCause
 from domo_sandbox.harnesses.driver import RunRefused, Situation
 
@@ -31,10 +33,13 @@ def key_variable(situation: Situation, accepted: Sequence[str]) -> str | None:
     """The first of these that the agent has. Only a server of the operator's own choosing may need none."""
     variable = next((name for name in accepted if situation.secrets.get(name)), None)
     if variable is None and situation.agent.base_url is None:
-        raise RunRefused(EndCause.SIGN_IN, f"Agent {situation.agent.name} has no key. {how_to_give_a_key(accepted)}")
+        remedy = how_to_give_a_key(situation.agent, accepted)
+        raise RunRefused(EndCause.SIGN_IN, f"Agent {situation.agent.name} has no key. {remedy}")
     return variable
 
 
-def how_to_give_a_key(accepted: Sequence[str]) -> str:
+def how_to_give_a_key(agent: Agent, accepted: Sequence[str]) -> str:
     first, *others = accepted
-    return f"Store one as a secret, and map the agent's variable {first} (or {' or '.join(others)}) to that secret."
+    variable = f"{first} (or {' or '.join(others)})" if others else first
+    sign_in = f" Or sign it in: `domo agents sign-in {agent.name}`." if agent.harness in log_ins.VARIABLES else ""
+    return f"Store one as a secret, and map the agent's variable {variable} to that secret.{sign_in}"

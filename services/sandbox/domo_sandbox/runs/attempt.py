@@ -3,7 +3,7 @@
 import asyncio
 import math
 import signal
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +28,7 @@ from domo_sandbox.cage.policy import Policy, real, shell, within
 from domo_sandbox.grounds import Grounds
 from domo_sandbox.harnesses.driver import TOKEN_VARIABLE, Conclusion, Driver, RunRefused, Situation
 from domo_sandbox.harnesses.drivers import driver_for
+from domo_sandbox.log_ins.loans import Loan, lent
 from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.transcript import Transcript
@@ -115,15 +116,18 @@ class Attempt:
         # Only a shell can use what `setup` installs.
         if Tool.SHELL in self._order.role.tools and (failure := await self._set_up()):
             return replace(failure, last_words="")
-        return await self._agent(task, secrets)
+        ticket, redactor = self._order.ticket, self._transcript.redactor
+        async with lent(task.agent, secrets, self._bus, ticket, redactor, self._workspace.home) as loan:
+            return await self._agent(task, loan)
 
-    async def _agent(self, task: StepTask, secrets: Mapping[str, str]) -> Conclusion:
+    async def _agent(self, task: StepTask, loan: Loan) -> Conclusion:
         workspace, role, door_url = self._workspace, self._order.role, self._grounds.settings.door_url
         given = await workspace.empty_given()
         situation = Situation(
-            *(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given),
+            *(task.agent, role, task.session, loan.secrets, workspace.checkout, workspace.home, given),
             token=task.token,
             usd=task.usd,
+            log_in=loan.log_in,
         )
         driver = driver_for(situation)
         launch = await asyncio.to_thread(driver.launch)
@@ -135,12 +139,12 @@ class Attempt:
             launch.argv,
             policy if may_write else policy.only_reading(workspace.checkout),
             self._grounds.network(role, launch.ports),
-            {**secrets, **launch.env, "DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token},
+            {**loan.secrets, **launch.env, "DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token},
             task.prompt.encode(),
         )
         self._driver = driver
         ended = await self._watched(job, driver, Clocks(task, self._bus, self._order.lease))
-        conclusion = driver.conclude(ended.code, ended.output)
+        conclusion = loan.explained(driver.conclude(ended.code, ended.output))
         if halt := ended.halt:
             return replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
         return conclusion
