@@ -1,0 +1,149 @@
+"""How to start the agents that we know: with the operator's model, server and key, and without calls home."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from domo_contracts.agents import Preset, Tool
+from domo_contracts.runs import EndCause
+from domo_sandbox.harnesses.driver import RunRefused, Situation
+from domo_sandbox.harnesses.model_server import RETRIES, with_version
+
+
+@dataclass(frozen=True)
+class Settings:
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """By path in the home. They name the key's variable, and never hold the key."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    command: Sequence[str]
+    """An agent's own command replaces the first word."""
+    key_variables: Sequence[str]
+    settings: Callable[[Situation, str | None], Settings]
+    """Given the variable that holds the key, if there is one."""
+    settings_in_home: Sequence[str] = ()
+    """Removed before each run."""
+    chatter: str | None = None
+    """How the lines of standard error begin that the transcript is spared."""
+    takes_mcp_unannounced: bool = False
+    fails_without_usage: bool = False
+    """It reports a failed call to the model as a turn that has ended well, except that it has no usage."""
+
+
+def _given(**env: str | None) -> dict[str, str]:
+    return {name: value for name, value in env.items() if value}
+
+
+def _model(situation: Situation, example: str) -> str:
+    agent = situation.agent
+    if not agent.model:
+        raise RunRefused(EndCause.CANNOT_START, f"Agent {agent.name} has no model. Give it one, such as {example}.")
+    return agent.model
+
+
+_HERMES_PROVIDERS = {
+    "OPENAI_API_KEY": "openai-api",
+    "OPENROUTER_API_KEY": "openrouter",
+    "ANTHROPIC_API_KEY": "anthropic",
+    "GEMINI_API_KEY": "gemini",
+}
+
+
+def _hermes(situation: Situation, key: str | None) -> Settings:
+    model = {"default": _model(situation, "the name that its server lists")}
+    if base_url := situation.agent.base_url:
+        model |= {"provider": "custom", "base_url": with_version(base_url), "api_key": f"${{{key}}}" if key else "none"}
+    else:
+        model["provider"] = _HERMES_PROVIDERS[str(key)]
+    config = {
+        "model": model,
+        # The step's clocks and budgets end a turn, not a count of calls.
+        "agent": {"api_max_retries": RETRIES + 1, "max_turns": 10_000},
+        "approvals": {"mode": "manual"},  # So that it asks its client, and not a second model.
+        # Each of these calls the model on the side, or downloads something.
+        "auxiliary": {"title_generation": {"enabled": False}},
+        "memory": {"nudge_interval": 0},
+        "skills": {"creation_nudge_interval": 0},
+        "curator": {"enabled": False},
+        "model_catalog": {"enabled": False},
+        "security": {"tirith_enabled": False, "allow_lazy_installs": False},
+    }
+    return Settings(files={".hermes/config.yaml": json.dumps(config, ensure_ascii=False)})
+
+
+def _opencode(situation: Situation, key: str | None) -> Settings:
+    tools, model = situation.role.tools, _model(situation, "PROVIDER/MODEL")
+    permissions = {"bash": Tool.SHELL, "edit": Tool.EDIT, "read": Tool.READ, "skill": Tool.SKILLS}
+    config: dict[str, Any] = {
+        "model": model,
+        "share": "disabled",
+        "permission": {name: "allow" if tool in tools else "deny" for name, tool in permissions.items()},
+        "instructions": [str(situation.checkout / "AGENTS.md")],
+    }
+    if base_url := situation.agent.base_url:
+        server = {
+            "npm": "@ai-sdk/anthropic" if key == "ANTHROPIC_API_KEY" else "@ai-sdk/openai-compatible",
+            "options": {"baseURL": with_version(base_url), "apiKey": f"{{env:{key}}}" if key else "none"},
+            "models": {model: {}},
+        }
+        config |= {"model": f"domo/{model}", "provider": {"domo": server}}
+    switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "PROJECT_CONFIG")
+    env = {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches}
+    return Settings(env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
+
+
+def _gemini(situation: Situation, key: str | None) -> Settings:
+    agent = situation.agent
+    env = _given(
+        GEMINI_MODEL=agent.model,
+        GOOGLE_GEMINI_BASE_URL=agent.base_url,
+        GEMINI_API_KEY=None if key else "none",
+        GEMINI_CLI_TRUST_WORKSPACE="true",  # In a folder that it does not trust, it connects to no MCP server.
+    )
+    config = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    return Settings(env, {".gemini/settings.json": json.dumps(config)})
+
+
+def recipe_for_command(situation: Situation) -> Recipe:
+    """For an agent that we know nothing about."""
+    agent = situation.agent
+    settings = Settings(_given(DOMO_MODEL=agent.model, DOMO_BASE_URL=agent.base_url))
+    return Recipe(f"Agent {agent.name}", (), (), lambda *_: settings)
+
+
+RECIPES = {
+    Preset.HERMES: Recipe(
+        "Hermes",
+        ("hermes", "acp"),
+        tuple(_HERMES_PROVIDERS),
+        _hermes,
+        settings_in_home=(".hermes/.env", ".hermes/auth.json", ".hermes/active_profile", ".hermes/hooks"),
+        chatter=r"[\d :-]+ \[INFO\] ",
+        takes_mcp_unannounced=True,
+        fails_without_usage=True,
+    ),
+    Preset.OPENCODE: Recipe(
+        "OpenCode",
+        ("opencode", "acp"),
+        ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
+        _opencode,
+        settings_in_home=(".config/opencode", ".opencode", ".local/share/opencode/auth.json"),
+    ),
+    Preset.GEMINI: Recipe(
+        "Gemini CLI",
+        ("gemini", "--acp"),
+        ("GEMINI_API_KEY",),
+        _gemini,
+        settings_in_home=(".env", ".gemini/.env", ".gemini/extensions", ".gemini/policies"),
+    ),
+}

@@ -1,0 +1,1 @@
+from tests.harnesses.conftest import bench, cages, model  # noqa: F401
