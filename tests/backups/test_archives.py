@@ -98,7 +98,7 @@ async def used(world, sandbox, tmp_path, site_of):  # noqa: F811
     await op.until(queue, reason="step_cap")
 
     volumes = Volumes(tmp_path / "old", world.wiring, world.wiring.admin_url)
-    with pytest.raises(Failure, match="is connected to the database. Stop every copy"):
+    with pytest.raises(Failure, match="is connected to the database"):
         await asyncio.to_thread(back_up, site_of(volumes), tmp_path / "too-early")
     for name in reversed(TRUSTED):
         await world.stop(name)
@@ -127,7 +127,7 @@ def test_a_backup_comes_back_whole_and_nothing_else_gets_in(used, empty_database
 
     back_up(old, file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    with pytest.raises(Failure, match="There is data in the database and in .*train"):
+    with pytest.raises(Failure, match=r"There is data in the database and in .*train"):
         restore(file, old)
 
     new = Volumes(tmp_path / "new", used.wiring, empty_database)

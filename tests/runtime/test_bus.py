@@ -19,7 +19,7 @@ from domo_runtime.stateful import stateful
 from domo_runtime.tables import events
 from tests.support.servers import bus_as
 
-SETTINGS = Settings(stopped=False, slots={}, running={})
+SETTINGS = Settings(running={})
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ async def test_twins_of_a_command_take_effect_once(owner, gateway):
 
     async def change(ctx, _):
         await both_began.wait()
-        ctx.tx.emit(SettingsChanged(stopped=True, slots={}))
+        ctx.tx.emit(SettingsChanged(stopped=True, fields=[]))
         return SETTINGS
 
     parts = await owner(CHANGE_SETTINGS, change)

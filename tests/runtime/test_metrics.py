@@ -67,7 +67,7 @@ async def test_metrics_follow_the_work_and_an_outage_and_agree_with_the_manual(w
     now = await eventually(caught_up)
     assert [now("domo_queues", state=state) for state in ("proposed", "open", "paused", "closed")] == [1, 1, 1, 0]
     assert now("domo_runs", lane="external", state="running") == now("domo_sandbox_runs", sandbox="one") == 1
-    assert now("domo_slots", lane="external") == (await op.get("/settings"))["slots"]["external"]
+    assert now("domo_slots", lane="external") == (await op.get("/settings"))["external_slots"]
     assert now("domo_inbox_items") == now("domo_inbox_items", kind="proposal") == 1
     assert rise("domo_http_request_seconds_count", route="/api/v1/queues/{id}", status="404") == 2
     assert rise("domo_call_errors_total", service="engine", call="queues.get", code="not_found") == 2

@@ -37,6 +37,8 @@ async def test_a_service_reads_only_its_own_schema_and_always_needs_its_password
         url = wiring.database_url(service).get_secret_value()
         with psycopg.connect(url, autocommit=True) as connection:
             assert connection.execute("SELECT count(*) FROM events").fetchone() == (0,)
+            # So that a copy that is frozen cannot keep its locks from the others.
+            assert connection.execute("SHOW idle_in_transaction_session_timeout").fetchone() == ("1min",)
             for other in {*STATEFUL} - {service}:
                 with pytest.raises(psycopg.errors.InsufficientPrivilege):
                     connection.execute(f"SELECT FROM {other}.events")

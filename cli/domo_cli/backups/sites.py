@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from pydantic import DirectoryPath, Field, FilePath, SecretStr
+from sqlalchemy import make_url
 
 from domo_cli.backups.schemas import Schema
 from domo_cli.backups.trees import User
@@ -21,7 +22,7 @@ from domo_cli.stack.wiring import Options, Wiring
 from domo_contracts.calls import Service
 from domo_contracts.catalog import STATEFUL
 from domo_runtime.program import read_settings
-from domo_runtime.provision import maintaining
+from domo_runtime.provision import maintaining, make_roles
 from domo_runtime.settings import Settings
 from domo_sandbox.cage.policy import worker_ids
 
@@ -69,11 +70,12 @@ def in_home(path: Path, *, may_be_new: bool) -> Iterator[Site]:
         try:
             admin_url = loop.run(server.enter_async_context(postgres(home, free_port())))
             wiring = Wiring(Options(home.path), home, admin_url, "", ())
-            if may_be_new:
-                wiring.provision()
+            urls = {service: wiring.database_url(service) for service in STATEFUL}
+            # No migration: a backup before an upgrade, or a restore that is refused, must leave the schemas alone.
+            make_roles(admin_url, {name: make_url(url.get_secret_value()).password or "" for name, url in urls.items()})
             sandboxes = {_ONLY_SANDBOX: home.folder("sandbox")}
             yield Site(
-                database_urls={service: wiring.database_url(service) for service in STATEFUL},
+                database_urls=urls,
                 train=home.folder("train"),
                 sandboxes=sandboxes,
                 folder_for_sandbox=sandboxes.get,

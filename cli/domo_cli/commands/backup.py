@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from rich.filesize import decimal
 from typer import Argument, Option
 
 from domo_cli.failure import Failure
 from domo_cli.inputs import expanded, read_passphrase, read_text
 from domo_cli.terminal import say, when
-from domo_contracts.vault import Passphrase
+from domo_contracts.vault import LogIn
 
 if TYPE_CHECKING:
     from domo_cli.backups.sites import Site
@@ -89,7 +89,7 @@ def _passphrase() -> str:
     file = os.environ.get("DOMO_PASSPHRASE_FILE")
     typed = read_text(Path(file)) if file else read_passphrase("The passphrase at the time of the backup")
     try:
-        return TypeAdapter[str](Passphrase).validate_python(typed)
+        return LogIn(passphrase=typed).passphrase
     except ValidationError as error:
         raise Failure(f"That cannot be the passphrase. {error.errors()[0]['msg']}.") from None
 

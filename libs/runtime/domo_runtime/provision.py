@@ -23,7 +23,7 @@ def role_url(admin_url: str, service: Service, password: str) -> str:
 def provision(admin_url: str, passwords: Mapping[Service, str]) -> None:
     """Safe to repeat. The database must exist, and the URL's role must own it and be allowed to create roles."""
     try:
-        _make_roles(admin_url, passwords)
+        make_roles(admin_url, passwords)
     except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
         raise CannotStart(f"Cannot set up the database: {_first_line(error)}") from None
     with ExitStack() as stack:
@@ -49,7 +49,8 @@ def maintaining(url: str) -> Iterator[Connection]:
         yield connection
 
 
-def _make_roles(admin_url: str, passwords: Mapping[Service, str]) -> None:
+def make_roles(admin_url: str, passwords: Mapping[Service, str]) -> None:
+    """And their schemas, with no tables yet."""
     with psycopg.connect(admin_url, connect_timeout=10) as admin:
         admin.execute("SELECT pg_advisory_xact_lock(hashtext('roles'))")
         admin.execute("REVOKE ALL ON SCHEMA public FROM PUBLIC")

@@ -4,9 +4,11 @@ from collections import Counter
 
 from sqlalchemy import case, extract, func, select
 
+from domo_contracts.agents import Lane
 from domo_contracts.queues import HoldKind, QueueState
 from domo_contracts.runs import RunState
 from domo_engine.models import LIVE_RUN, InboxRow, QueueRow, RunRow, SandboxRow
+from domo_engine.sandboxes.store import PRESENT
 from domo_engine.service import Engine
 from domo_engine.switches import chosen
 from domo_runtime.metrics import sampled_gauge
@@ -26,14 +28,16 @@ async def sample(engine: Engine) -> None:
         state = states.subquery().c.state
         queues = dict((await tx.execute(select(state, func.count()).group_by(state))).all())
         runs = (await tx.execute(select(RunRow.lane, RunRow.state, RunRow.sandbox).where(LIVE_RUN))).all()
-        lanes = (await chosen(tx)).slots.items()
+        slots = (await chosen(tx)).slots
         inbox = Counter(await tx.scalars(select(InboxRow.kind).where(InboxRow.settled_at.is_(None))))
-        sandboxes = (await tx.execute(select(SandboxRow.name, extract("epoch", func.now() - SandboxRow.seen_at)))).all()
+        silences = PRESENT.with_only_columns(SandboxRow.name, extract("epoch", func.now() - SandboxRow.seen_at))
+        sandboxes = (await tx.execute(silences)).all()
 
     for queue_state in QueueState:
         _QUEUES.labels(queue_state).set(queues.get(queue_state, 0))
-    for lane, slots in lanes:
-        _SLOTS.labels(lane).set(slots)
+    for lane, count in slots.items():
+        _SLOTS.labels(lane).set(count)
+    for lane in Lane:
         for run_state in {*RunState} - {RunState.ENDED}:
             _RUNS.labels(lane, run_state).set(sum((run.lane, run.state) == (lane, run_state) for run in runs))
     for kind in {"proposal", *HoldKind, *inbox} - {HoldKind.OPERATOR}:
