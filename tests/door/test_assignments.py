@@ -46,6 +46,7 @@ async def test_a_token_opens_only_its_own_port(world):
 async def test_odd_input_is_never_our_fault(world):
     order = await live_run(world)
     bodies = {"Delivery": {"brief": "Done"}, "NewNote": {"text": "x"}, "AgentEdit": {"text": "x"}, "Proposal": PROPOSAL}
+    bodies["NewBooking"] = {"step": 1}
 
     async with api_client(world.wiring.options.door_port, order.task.token) as agent:
         await assert_odd_input_is_never_our_fault(agent, bodies)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, StringConstraints
 
 from domo_contracts import limits
-from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
+from domo_contracts.calls import ENGINE, GATEWAY, VAULT, Call, Command
 from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound
 from domo_contracts.events import Event
 from domo_contracts.values import AsSaved, ByName, Input, Line, Model, Name, Nothing, Page, Paging
@@ -86,14 +86,16 @@ class AgentSettings(Input):
     """In a change, only the fields that are sent change."""
 
     preset: Preset | None = None
-    """For harness `acp`, in place of a `command`."""
+    """For harness `acp`, which needs this or a `command`."""
     model: Line | None = None
     base_url: Annotated[Line, AfterValidator(_base_url)] | None = None
     """A model server that speaks the vendor's API."""
     command: Annotated[list[Argument], Field(min_length=1, max_length=200)] | None = None
-    """What harness `command` executes. For `claude` and `codex`: the CLI, if it is not on the sandbox's PATH."""
+    """What harness `command` or `acp` executes. Otherwise, and with a preset: the CLI, if it is not on the PATH."""
     secrets: dict[Annotated[str, AfterValidator(_variable)], Name] = Field(default={}, max_length=50)
     """Environment variables, each with the name of the secret that it gets."""
+    projects: Annotated[list[Name], Field(max_length=limits.PAGE_ITEMS)] | None = None
+    """For harness `remote`: those that it may see. Null or left out: all, later ones too."""
 
 
 class NewAgent(AgentSettings):
@@ -120,6 +122,23 @@ class Agent(Model):
     secrets: dict[str, str]
     hold: AgentHold | None = None
     created_at: datetime
+    projects: list[str] | None = None
+    """With the two below, only of a remote agent. Null: it sees every project."""
+    revoked: bool = False
+    seen_at: datetime | None = None
+    """When its token was last used, to half a minute."""
+
+
+class TokenWish(Model):
+    replace: bool
+    """Otherwise only an agent that never had a token gets one."""
+
+
+class AgentWithToken(Agent):
+    token: Annotated[str | None, Field(repr=False)] = None
+    """A remote agent's. It is shown only this once."""
+    snippet: Annotated[str | None, Field(repr=False)] = None
+    """Shell lines, with the token, to paste on the agent's machine."""
 
 
 class RoleSettings(Input):
@@ -152,6 +171,18 @@ class AgentRemoved(Event):
     agent: str
 
 
+class AgentTokenIssued(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "agent.token_issued"
+    agent: str
+
+
+class AgentTokenRevoked(Event):
+    source: ClassVar = ENGINE
+    type: ClassVar = "agent.token_revoked"
+    agent: str
+
+
 class AgentHeld(Event):
     source: ClassVar = ENGINE
     type: ClassVar = "agent.held"
@@ -172,11 +203,15 @@ class RoleSaved(Event):
 
 
 ADD_AGENT = Command(ENGINE, "agents.add", NewAgent, Agent, {GATEWAY}, (NameTaken, NotFound, Forbidden))
-CHANGE_AGENT = Command(ENGINE, "agents.change", ByName[AgentSettings], Agent, {GATEWAY}, (NotFound, Forbidden))
+CHANGE_AGENT = Command(
+    ENGINE, "agents.change", ByName[AgentSettings], Agent, {GATEWAY, VAULT}, (NotFound, Forbidden, InUse)
+)
 REMOVE_AGENT = Command(ENGINE, "agents.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
 RESUME_AGENT = Command(ENGINE, "agents.resume", ByName[Nothing], Agent, {GATEWAY}, (NotFound,))
 """Lifts its hold, so that its queues try again."""
-GET_AGENT = Call(ENGINE, "agents.get", ByName[Nothing], Agent, {GATEWAY}, (NotFound,))
+ISSUE_TOKEN = Call(ENGINE, "agents.token", ByName[TokenWish], AgentWithToken, {GATEWAY}, (NotFound, Forbidden))
+REVOKE_AGENT = Command(ENGINE, "agents.revoke", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, Forbidden))
+GET_AGENT = Call(ENGINE, "agents.get", ByName[Nothing], Agent, {GATEWAY, VAULT}, (NotFound,))
 LIST_AGENTS = Call(ENGINE, "agents.list", Paging, Page[Agent], {GATEWAY})
 
 SAVE_ROLE = Command(ENGINE, "roles.save", ByName[RoleSettings], Role, {GATEWAY})

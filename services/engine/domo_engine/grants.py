@@ -3,6 +3,9 @@
 from domo_contracts.repositories import GET_GRANT, Grant, GrantQuery, base_ref, candidate_ref, queue_ref
 from domo_contracts.runs import RunKind, RunState
 from domo_contracts.values import WithToken
+from domo_engine.bookings.store import held_by, visible_project
+from domo_engine.deliveries.callers import identify, is_remote
+from domo_engine.models import QueueRow
 from domo_engine.projects import project_view
 from domo_engine.runs.leases import ticketed
 from domo_engine.service import Ctx, Engine
@@ -13,6 +16,11 @@ routes = Routes[Engine]()
 
 @routes.handle(GET_GRANT)
 async def grant(ctx: Ctx, request: WithToken[GrantQuery]) -> Grant:
+    if is_remote(request.token):
+        agent = (await identify(ctx.service, request.token)).agent
+        project = await visible_project(ctx.tx, agent, request.body.project or "")
+        booked = await ctx.tx.scalars(held_by(agent).where(QueueRow.project_id == project.id))
+        return Grant(project=project_view(project), booked=list(booked))
     queue, run = await ticketed(ctx.tx, request.token)
     own = queue_ref(queue.id) if run.kind == RunKind.STEP else candidate_ref(queue.id)
     return Grant(

@@ -5,35 +5,29 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
 
 from domo_contracts.calls import Request
 from domo_contracts.errors import InvalidInput, VaultLocked
 from domo_contracts.vault import REDACT, Redaction
-from domo_engine.models import AgentRow, QueueRow, RunRow
+from domo_engine.deliveries.callers import Caller
 from domo_engine.service import Engine
 from domo_runtime.redaction import Redactor
-from domo_runtime.tokens import digest
 
 _PROSE = frozenset({"brief", "report", "documents", "next_steps", "text", "title", "steps"})
 
 
-async def redacted(engine: Engine, token: str, body: Request) -> Request:
+async def redacted(engine: Engine, caller: Caller, body: Request) -> Request:
     """Call it before the handler's first statement."""
-    of_run = select(AgentRow.secrets).join_from(RunRow, QueueRow).join(AgentRow)
-    async with engine.database.begin() as tx:
-        secrets = await tx.scalar(of_run.where(RunRow.token_digest == digest(token)))
-    if secrets is None:
-        return body  # The handler refuses the token.
+    secrets = [*caller.agent.secrets.values(), *(caller.queue.project.files.values() if caller.queue else ())]
     fields = body.model_dump(exclude_unset=True)
     prose = {name: value for name, value in fields.items() if name in _PROSE}
     texts: list[str] = []
     _each_text(prose, texts.append)
-    texts = list(map(Redactor([token]), texts))
+    texts = list(map(Redactor([caller.token]), texts))
     if secrets:
         # An agent's token works while the vault is locked. Its secrets cannot be recognised then.
         with suppress(VaultLocked):
-            texts = (await engine.bus.call(REDACT, Redaction(names=list(secrets.values()), texts=texts))).texts
+            texts = (await engine.bus.call(REDACT, Redaction(names=secrets, texts=texts))).texts
     cleaned = iter(texts)
     try:
         return body.model_validate(fields | _each_text(prose, lambda _: next(cleaned)))

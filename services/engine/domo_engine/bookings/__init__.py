@@ -1,0 +1,1 @@
+"""Free agents: their tokens, and the steps that they book."""
