@@ -200,6 +200,7 @@ services:
     environment:
       DOMO_URL:
       DOMO_API_TOKEN:
+      DOMO_DOCTOR_STACK: 1
       XDG_CONFIG_HOME: /run/config
       TZ:
 

@@ -7,7 +7,7 @@ import pytest
 from tests.compose.machines import Server, bridge_address
 from tests.doubles.model_server import ModelServer
 from tests.support.containers import ROOT, require_docker
-from tests.support.operator import PASSPHRASE
+from tests.support.operator import PASSPHRASE, Operator
 
 
 @pytest.fixture(scope="package")
@@ -39,10 +39,9 @@ def shared_server(compose_plugin, tmp_path_factory):
 @pytest.fixture
 async def server(shared_server):
     """A test begins with `await server.configure(...)`."""
+    shared_server.operator = Operator(shared_server.url)  # A client belongs to one event loop.
     yield shared_server
-    if shared_server.operator:
-        await shared_server.operator.http.aclose()
-        shared_server.operator = None
+    await shared_server.operator.http.aclose()
     logs = "".join(shared_server.compose.get_logs())
     print(logs[-30_000:])
 

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 from contextlib import suppress
 
@@ -29,6 +30,14 @@ def docker(*arguments):
 def bridge_address():
     """This machine, as its containers reach it."""
     return json.loads(docker("network", "inspect", "bridge"))[0]["IPAM"]["Config"][0]["Gateway"]
+
+
+def free_port_pair():
+    """The first of two in a row."""
+    while True:
+        first = free_port()
+        with suppress(OSError), socket.create_server(("127.0.0.1", first + 1)):
+            return first
 
 
 class Machine:
@@ -90,9 +99,9 @@ class Server(Machine):
         super().__init__(folder, "compose.yaml")
         self.repositories = folder / "repositories"
         self.repositories.mkdir()
-        self.port, self.door_port = free_port(), free_port()
+        self.port, self.door_port = free_port_pair(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.operator = None
+        self.operator = Operator(self.url)
         self._always |= {
             "DOMO_PORT": self.port,
             "DOMO_DOOR_PORT": self.door_port,
@@ -124,6 +133,5 @@ class Server(Machine):
             with suppress(httpx.TransportError):
                 return (await self.operator.http.get(f"{self.url}/readyz")).is_success
 
-        self.operator = self.operator or Operator(self.url)
         await eventually(answers, within=120)
         await self.operator.log_in(PASSPHRASE)

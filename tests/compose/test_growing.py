@@ -1,0 +1,186 @@
+"""More than one of each, more than one machine, servers outside the stack, and an upgrade."""
+
+import json
+from contextlib import AsyncExitStack
+
+import httpx
+import psycopg
+import pytest
+from testcontainers.core.network import Network
+
+from domo_cli.stack.containers.certificates import Authority
+from domo_cli.stack.home import Home
+from domo_cli.stack.ports import free_port
+from domo_contracts import limits
+from tests.compose.machines import Machine, Server, bridge_address, docker, free_port_pair
+from tests.compose.work import Shop
+from tests.support import containers
+from tests.support.operator import PASSPHRASE
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+
+@pytest.fixture(scope="module")
+def doubled(shared_server):
+    """Settings for two of everything that may run twice, open to other machines and unlocked from a file."""
+    passphrase = shared_server.folder / "passphrase"
+    passphrase.write_text(PASSPHRASE)
+    passphrase.chmod(0o644)
+    here, door_port = bridge_address(), free_port_pair()
+    return {
+        **dict.fromkeys(("gateways", "doors", "engines", "sandboxes"), 2),
+        "url": shared_server.url,
+        "port": f"{shared_server.port}-{shared_server.port + 1}",
+        "door_host": here,
+        "door_url": f"http://{here}:{door_port}",
+        "door_port": f"{door_port}-{door_port + 1}",
+        "nats_host": here,
+        "nats_public_name": here,
+        "nats_port": free_port(),
+        "passphrase_file": passphrase,
+    }
+
+
+async def online(server):
+    return {sandbox["name"] for sandbox in await server.operator.items("/sandboxes") if sandbox["online"]}
+
+
+async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_drained(server, doubled, tmp_path):
+    await server.configure(**doubled)
+    op, shop = server.operator, await Shop(server, "far").open()
+    far = Machine(tmp_path, "compose.sandbox.yaml")
+    invitation = server.make("invite")
+    try:
+        assert "not a whole invitation" in far.make("join", typed=invitation[:-40], fails=True)
+        far.make("join", typed=invitation)
+        (name,) = await online(server) - {"local", "local-2"}
+        assert far.inside("sandbox", "cat", "/run/secrets/domo_nats_url").startswith("tls://")
+        for local in ("local", "local-2"):
+            await op.post(f"/sandboxes/{local}/drain")
+        queue = await shop.start("far")
+        assert await shop.waiting(queue) == name
+        await shop.release("far")
+        await shop.landed_once(queue)
+
+        await op.post(f"/sandboxes/{name}/drain")
+        await op.post("/sandboxes/local/resume")
+        assert await shop.waiting(queue := await shop.start("near")) == "local"
+        await shop.release("near")
+        await shop.landed_once(queue)
+        await op.post("/sandboxes/local-2/resume")
+    finally:
+        far.compose.stop()
+    await op.delete(f"/sandboxes/{name}")
+
+
+async def test_queues_spread_over_two_sandboxes_and_one_that_is_removed_leaves_its_queue_to_the_other(server, doubled):
+    await server.configure(**doubled)
+    assert [len(server.containers(name)) for name in ("gateway", "door", "engine", "sandbox")] == [2, 2, 2, 2]
+    async with httpx.AsyncClient(headers=server.operator.http.headers, trust_env=False) as client:
+        for port in (server.port, server.port + 1):
+            assert (await client.get(f"http://127.0.0.1:{port}/api/v1/vault")).json()["state"] == "unlocked"
+
+    shop, places = await Shop(server, "spread").open(), {}
+    for letter in "ab":
+        queue = await shop.start(f"{letter}1", f"{letter}2")
+        places[await shop.waiting(queue)] = letter, queue
+    assert set(places) == {"local", "local-2"}
+    for letter, queue in places.values():
+        await shop.release(f"{letter}1")
+        await shop.waiting(queue, step=1)
+
+    _, orphan = places["local-2"]
+    (holder,) = [
+        container["Id"]
+        for container in server.containers("sandbox")
+        if "local-2.slot" in docker("exec", container["Id"], "sh", "-c", "ls -l /proc/[0-9]*/fd/9 || true")
+    ]
+    docker("rm", "--force", holder, server.containers("engine")[0]["Id"])
+    server.inside("sandbox", "rm", "-rf", "/var/lib/domo/sandboxes/local-2")
+    server.settings = None  # The next test must bring the stack up again.
+
+    async def is_gone():
+        assert await online(server) == {"local"}
+        return True
+
+    await eventually(is_gone, within=180)
+    await server.operator.delete("/sandboxes/local-2")
+    for name in ("a2", "b2"):
+        await shop.release(name)
+    for _, queue in places.values():
+        await shop.landed_once(queue)
+    assert sorted(shop.added()) == ["a1", "a2", "b1", "b2"]
+    steps = [run for run in await server.operator.items("/runs", queue=orphan) if run["kind"] == "step"]
+    assert {run["sandbox"] for run in steps} == {"local", "local-2"}
+
+
+async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_newer_database_is_refused(server):
+    await server.ready()
+    await server.operator.put("/secrets/kept", value="over the upgrade")
+    permissions = server.checkout / "libs/runtime/domo_runtime/permissions.py"
+    permissions.write_text(permissions.read_text().replace('"allow": publish', '"allow": [*publish, "upgraded"]'))
+    started = server.containers("nats")[0]["State"]["StartedAt"]
+    server.settings = None
+    await server.configure()
+    assert '"upgraded"' in server.inside("nats", "cat", "/run/secrets/server.conf")
+    assert server.containers("nats")[0]["State"]["StartedAt"] > started
+    assert "kept" in [secret["name"] for secret in await server.operator.items("/secrets")]
+
+    mark = "UPDATE vault.vault_version SET version_num = {}".format
+    server.inside("postgres", "psql", "--command", mark("'9' || version_num"))
+    refusal = server.make("up", fails=True)
+    server.inside("postgres", "psql", "--command", mark("substr(version_num, 2)"))
+    assert "newer than this program" in refusal
+
+
+async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(compose_plugin, tmp_path):
+    server, here = Server(tmp_path), bridge_address()
+    server.build()
+    authority, ports = Authority(tmp_path / "authority"), {name: free_port() for name in ("n1", "n2", "n3")}
+    (tmp_path / "ca.pem").write_text(authority.certificate)
+    (tmp_path / "passphrase").write_text(PASSPHRASE)
+    (tmp_path / "passphrase").chmod(0o644)
+    async with AsyncExitStack() as outside:
+        superuser = await outside.enter_async_context(containers.postgres(Home(tmp_path), pg_port := free_port(), here))
+        with psycopg.connect(superuser, autocommit=True) as connection:
+            connection.execute("CREATE ROLE tenant LOGIN CREATEROLE PASSWORD 'p@ss'")
+            connection.execute("CREATE DATABASE rented OWNER tenant")
+        network = outside.enter_context(Network())
+        outside.callback(server.compose.stop)
+
+        users, cluster = json.loads(server.make("--silent", "nats-users")), {}
+        for name, port in ports.items():
+            configuration = {
+                "server_name": name,
+                "max_payload": limits.BUS_MESSAGE_BYTES,
+                "authorization": users,
+                "jetstream": {"store_dir": "/tmp"},
+                "tls": {"cert_file": "/tmp/server.pem", "key_file": "/tmp/server.pem"},
+                "cluster": {
+                    "name": "ours",
+                    "port": 6222,
+                    "no_advertise": True,
+                    "routes": [f"nats://{n}:6222" for n in ports],
+                },
+            }
+            member = containers.nats_container(configuration, here, port, network=network, network_aliases=[name])
+            member.with_copy_into_container(authority.issue([here]).encode(), "/tmp/server.pem")
+            cluster[name] = outside.enter_context(member)
+
+        server.settings = None
+        outside.push_async_callback(server.operator.http.aclose)
+        await server.configure(
+            postgres_url=f"postgres://tenant:p%40ss@{here}:{pg_port}/rented?sslmode=prefer",
+            nats_url=",".join(f"tls://{here}:{port}" for port in ports.values()),
+            nats_ca_file=tmp_path / "ca.pem",
+            nats_replicas=3,
+            passphrase_file=tmp_path / "passphrase",
+        )
+        assert server.containers("postgres") + server.containers("nats") == []
+        shop = await Shop(server, "outside").open()
+        await shop.waiting(queue := await shop.start("one"))
+        cluster["n1"].get_wrapped_container().kill()
+        await server.ready()
+        await shop.release("one")
+        await shop.landed_once(queue)
