@@ -1,9 +1,11 @@
 """Turns a template into a response. Every value is escaped, and its control characters are spelled out."""
 
 import asyncio
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
+from cronsim import CronSim
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,6 +13,7 @@ from markupsafe import Markup, escape
 
 from domo_contracts import limits
 from domo_contracts.agents import Lane
+from domo_contracts.amounts import duration, raised
 from domo_contracts.values import clipped, gist
 from domo_gateway.ui import assets
 from domo_gateway.ui.text import markdown, visible, with_code
@@ -47,10 +50,16 @@ def _dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def _duration(span: timedelta) -> str:
-    minutes, seconds = divmod(round(span.total_seconds()), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+def _duration(span: timedelta | int) -> str:
+    return duration(span if isinstance(span, int) else round(span.total_seconds()))
+
+
+def _in_zone(at: datetime, zone: str) -> str:
+    return at.astimezone(ZoneInfo(zone)).strftime("%a %-d %b %Y, %H:%M %Z")
+
+
+def _explained(schedule: str) -> str:
+    return CronSim(schedule, datetime.now(UTC)).explain()
 
 
 def _counted(count: int, noun: str) -> str:
@@ -79,8 +88,11 @@ _templates.filters |= {
     "counted": _counted,
     "dollars": _dollars,
     "duration": _duration,
+    "explained": _explained,
     "gist": gist,
+    "in_zone": _in_zone,
     "markdown": markdown,
+    "raised": raised,
     "verbatim": _verbatim,
     "with_code": with_code,
     "with_query": _with_query,

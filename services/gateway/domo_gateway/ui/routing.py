@@ -1,7 +1,7 @@
 """What every page has around it: the log-in, the shell's facts, and errors as pages."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
@@ -14,7 +14,8 @@ from domo_contracts import limits
 from domo_contracts.calls import Call
 from domo_contracts.errors import DomoError, Forbidden, InvalidInput, Unauthorized
 from domo_contracts.overview import GET_GLANCE
-from domo_contracts.values import Nothing, Page, Paging
+from domo_contracts.queues import GET_QUEUE, Queue
+from domo_contracts.values import ById, Nothing, Page, Paging
 from domo_contracts.vault import VAULT_STATUS
 from domo_gateway.access import csrf_token, from_another_site, session_token, verify
 from domo_gateway.ui.rendering import render
@@ -77,6 +78,14 @@ async def _shell(request: Request) -> Shell:
 
 
 Show = Annotated[Shell, Depends(_shell)]
+
+
+async def read_queue(ask: Asker, number: int) -> Queue:
+    return await ask(GET_QUEUE, ById[Nothing](id=number, body=Nothing()))
+
+
+async def read_queues(ask: Asker, numbers: Iterable[int]) -> dict[int, Queue]:
+    return {queue.id: queue for queue in await asyncio.gather(*(read_queue(ask, number) for number in set(numbers)))}
 
 
 async def every(ask: Asker, call: Call[Paging, Page[Item]]) -> list[Item]:

@@ -7,8 +7,8 @@ from fastapi import Query, Response
 from domo_contracts.agents import LIST_AGENTS
 from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
-from domo_contracts.queues import LIST_QUEUES, QueueQuery, QueueState
-from domo_gateway.ui.routing import Show, every, pages
+from domo_contracts.queues import LIST_QUEUES, HoldKind, QueueQuery, QueueState
+from domo_gateway.ui.routing import Show, every, pages, read_queues
 from domo_runtime import sample
 from domo_runtime.web.routing import Ask
 
@@ -20,7 +20,8 @@ async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> 
     waiting = await ask(LIST_INBOX, query)
     agents = await every(ask, LIST_AGENTS)
     if waiting.items:
-        return await show("inbox", waiting=waiting, agents=agents)
+        needed = (item.queue for item in waiting.items if item.queue and item.kind in ("proposal", HoldKind.BUDGET))
+        return await show("inbox", waiting=waiting, agents=agents, queues=await read_queues(ask, needed))
     under_way = [
         queue
         for state in (QueueState.LANDING, QueueState.OPEN)

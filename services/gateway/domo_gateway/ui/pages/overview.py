@@ -1,19 +1,17 @@
 """What runs now, the slots, the sandboxes, and what the last weeks used."""
 
-import asyncio
 from functools import partial
 
 from domo_contracts.sandboxes import LIST_SANDBOXES
 from fastapi import Response
 
 from domo_contracts.overview import READ_USAGE, UsageQuery
-from domo_contracts.queues import GET_QUEUE
 from domo_contracts.runs import LIST_RUNS, RunQuery, RunState
 from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.settings import GET_SETTINGS
-from domo_contracts.values import ById, Nothing
+from domo_contracts.values import Nothing
 from domo_gateway.ui.chart import Measure, chart, totals
-from domo_gateway.ui.routing import Show, all_pages, every, pages
+from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queues
 from domo_runtime.web.routing import Ask
 
 router = pages()
@@ -22,12 +20,12 @@ router = pages()
 @router.get("/overview")
 async def overview(show: Show, ask: Ask, measure: Measure = Measure.RUNS) -> Response:
     running = await all_pages(partial(ask, LIST_RUNS), RunQuery(state=RunState.RUNNING))
-    queues = await asyncio.gather(*(ask(GET_QUEUE, ById[Nothing](id=run.queue, body=Nothing())) for run in running))
+    queues = await read_queues(ask, (run.queue for run in running))
     report = await ask(READ_USAGE, UsageQuery())
     projects = sorted({row.project for row in report.items})
     return await show(
         "overview",
-        running=list(zip(running, queues, strict=True)),
+        running=[(run, queues[run.queue]) for run in running],
         settings=await ask(GET_SETTINGS, Nothing()),
         sandboxes=await every(ask, LIST_SANDBOXES),
         measure=measure,

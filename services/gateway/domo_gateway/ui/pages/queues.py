@@ -10,11 +10,10 @@ from domo_contracts.documents import SEARCH_DOCUMENTS, DocumentSearch
 from domo_contracts.errors import InvalidInput
 from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
-from domo_contracts.queues import GET_QUEUE, LIST_QUEUES, Queue, QueueQuery, QueueState
+from domo_contracts.queues import LIST_QUEUES, Queue, QueueQuery, QueueState
 from domo_contracts.runs import LIST_RUNS, Run, RunQuery
-from domo_contracts.values import ById, Nothing
 from domo_gateway.ui.pages.transcripts import latest_entries
-from domo_gateway.ui.routing import Show, all_pages, every, pages
+from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queue
 from domo_runtime.web.routing import Ask, PathId
 
 router = pages()
@@ -54,13 +53,14 @@ async def new_queue(show: Show, ask: Ask, project: str = "") -> Response:
 
 @router.get("/queues/{id}")
 async def queue_page(show: Show, ask: Ask, number: PathId) -> Response:
-    queue = await ask(GET_QUEUE, ById[Nothing](id=number, body=Nothing()))
+    queue = await read_queue(ask, number)
     runs = await all_pages(partial(ask, LIST_RUNS), RunQuery(queue=number))
     return await show(
         "queue",
         queue=queue,
         waiting=(await ask(LIST_INBOX, InboxQuery(queue=number))).items,
         agents=await every(ask, LIST_AGENTS),
+        roles=await every(ask, LIST_ROLES),
         runs=runs,
         checks=_checks_by_step(queue, runs),
         entries=await latest_entries(ask, runs[-1].id) if runs else [],

@@ -44,6 +44,6 @@ async def access(show: Show, ask: Ask, request: Request) -> Response:
     return await show("settings/access", tokens=await every(ask, LIST_TOKENS), own=request.state.operator.id)
 
 
-@router.get("/settings/cage")
-async def cage(show: Show, ask: Ask) -> Response:
-    return await show("settings/cage", sandboxes=await every(ask, LIST_SANDBOXES))
+@router.get("/settings/sandboxes")
+async def sandboxes(show: Show, ask: Ask) -> Response:
+    return await show("settings/sandboxes", sandboxes=await every(ask, LIST_SANDBOXES))

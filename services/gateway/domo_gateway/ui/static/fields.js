@@ -4,15 +4,23 @@
 //   words    a list, by commas           numbers  the same, of numbers
 //   lines    a list, by lines            lines?   the same, or null    pairs    NAME=value lines, as an object
 //   item     one of a list; left out if blank or unticked              unsent   only for the address, or a check
+//
+// A number is multiplied by its `data-scale`, to a whole one. A blank field with `data-gist-of` gets the beginning of
+// that field, and one with `data-if-blank` adds that JSON.
 
 const words = (text) => text.split(/[\s,]+/).filter(Boolean);
 const lines = (text) => text.split("\n").filter((line) => line.trim());
 const pair = (line) => [line.split("=")[0].trim(), line.split("=").slice(1).join("=").trim()];
 
+function gist(text) {
+  const letters = [...text.trim().split("\n")[0]];
+  return letters.length <= 60 ? letters.join("") : `${letters.slice(0, 60).join("").replace(/\s+\S*$/, "")}…`;
+}
+
 const READERS = {
   text: (text) => text,
-  number: (text) => (text === "" ? null : Number(text)),
-  json: JSON.parse,
+  number: (text, { scale }) => (text === "" ? null : scale ? Math.round(text * scale) : Number(text)),
+  json: (text) => JSON.parse(text),
   words,
   // What is no number stays text, for the API to name.
   numbers: (text) => words(text).map((word) => (/^\d+$/.test(word) ? Number(word) : word)),
@@ -49,8 +57,12 @@ export function collect(form, onlyChanged) {
     } else if (field.type === "checkbox") {
       put(body, name, field.checked);
     } else {
-      put(body, name, dataset.as ? READERS[dataset.as](value) : value.trim() ? value : null);
+      put(body, name, dataset.as ? READERS[dataset.as](value, dataset) : value.trim() ? value : null);
     }
+  }
+  for (const { name, dataset } of fields.filter(({ value }) => !value.trim())) {
+    if (dataset.gistOf) body[name] = gist(form.elements[dataset.gistOf].value);
+    for (const [other, value] of Object.entries(JSON.parse(dataset.ifBlank ?? "{}"))) body[other] ??= value;
   }
   return body;
 }

@@ -1,13 +1,15 @@
 // Sends forms to the JSON API. A refusal is shown in the form, and its text stays.
 //
 //   form   data-api="POST /queues"   under /api/v1, unless it begins with /ui; {name} is that field's value
-//          data-fixed                JSON to send besides the fields
+//          data-fixed                JSON to send besides the fields; a submit button may have some too
+//          data-whole                a PATCH that sends its unchanged fields too
 //          data-confirm              a question to ask first
 //          data-basis, data-if-stale a question to ask if the basis has changed since the typing began
 //          data-then, data-done      where to go, or what to say, afterwards; {name} is the reply's member
 //   field  data-secret="name"        its value goes into the vault under that name, and the name into the request
 //          data-same="field"         must repeat that field          data-taken="a b"   must be none of these
 //          data-from-link            comes from the address's #      button data-repeat="selector"   adds a field
+//          data-local-zone           starts as the browser's time zone
 
 import { collect, isChanged, isSecret, put } from "./fields.js";
 import { leave, page, refresh } from "./page.js";
@@ -57,10 +59,11 @@ function showNewerVersion(form, { version, text }) {
   form.querySelector("#newer").hidden = false;
 }
 
-async function submit(form) {
+async function submit(form, button) {
   const [method, path] = form.dataset.api.split(" ");
   const field = (name) => form.elements.namedItem(name).value.trim();
-  const body = collect(form, method === "PATCH");
+  const body = collect(form, method === "PATCH" && !("whole" in form.dataset));
+  Object.assign(body, JSON.parse(button?.dataset.fixed ?? "{}"));
   const sent = values(form);
   for (const secret of [...form.elements].filter((element) => isSecret(element) && element.value.trim())) {
     const name = filled(secret.dataset.secret, field);
@@ -86,7 +89,7 @@ async function onSubmit(event) {
   form.setAttribute("aria-busy", "true");
   say(form, "");
   try {
-    await submit(form);
+    await submit(form, event.submitter);
   } catch (problem) {
     if (problem.code === "stale_document" && form.querySelector("#newer")) showNewerVersion(form, problem);
     say(form, withLabels(form, problem.detail ?? String(problem)), "danger");
@@ -156,9 +159,12 @@ export function enableForms() {
     for (const form of document.forms) form.removeAttribute("aria-busy");
   });
   addEventListener("beforeunload", (event) => {
-    const texts = [...document.querySelectorAll("form[data-typed] textarea")];
+    const texts = [...document.querySelectorAll("form[data-typed] textarea:not([data-draft])")];
     if (!page.leaving && texts.some((text) => text.value !== text.defaultValue)) event.preventDefault();
   });
   addEventListener("hashchange", readLink);
   readLink();
+  for (const field of document.querySelectorAll("[data-local-zone]")) {
+    field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  }
 }

@@ -1,0 +1,18 @@
+"""What the pages and the CLI both say about time and budgets."""
+
+from domo_contracts.budgets import Budget, Spent
+
+
+def duration(seconds: int) -> str:
+    """In its two largest units."""
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "min")) if hours else ((minutes, "min"), (seconds, "s"))
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
+
+
+def raised(budget: Budget, spent: Spent) -> Budget:
+    """A suggestion: each limit that is used up grows by its first size, as often as it takes to leave room."""
+    used = dict(spent)
+    grown = {name: limit * (used[name] // limit + 1) for name, limit in budget if limit}
+    return budget.model_copy(update=grown)

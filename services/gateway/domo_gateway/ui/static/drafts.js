@@ -1,0 +1,23 @@
+// The text of a field with `data-draft` outlives its tab, which a phone may drop at any time, until it has been sent.
+
+const keyOf = (field) => `draft ${location.pathname} ${field.form.getAttribute("id")}`;
+
+function keep({ target }) {
+  if (!target.matches("[data-draft]")) return;
+  if (target.value) localStorage.setItem(keyOf(target), target.value);
+  else localStorage.removeItem(keyOf(target));
+}
+
+function forget({ target: form }) {
+  if ("typed" in form.dataset) return;
+  for (const field of form.querySelectorAll("[data-draft]")) localStorage.removeItem(keyOf(field));
+}
+
+export function keepDrafts() {
+  for (const field of document.querySelectorAll("[data-draft]")) {
+    field.value = localStorage.getItem(keyOf(field)) ?? "";
+    if (field.value) field.form.dataset.typed = "";
+  }
+  document.addEventListener("input", keep);
+  document.addEventListener("sent", forget, true);
+}
