@@ -7,6 +7,7 @@ with the cookie must come from our own pages, and one that changes anything must
 import hashlib
 import hmac
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from fastapi import Depends, Request, Response
 
@@ -26,8 +27,9 @@ def _settings(request: Request) -> GatewaySettings:
 
 
 def _cookie_name(request: Request) -> str:
-    """Cookies know no ports, and several stacks may share a host."""
-    return f"domo_{_settings(request).port}"
+    """Cookies know no ports, and several stacks may share a host. A stack's gateways share its public port."""
+    settings = _settings(request)
+    return f"domo_{urlsplit(settings.url).port or 'site'}" if settings.url else f"domo_{settings.port}"
 
 
 def session_token(request: Request) -> str | None:

@@ -4,6 +4,7 @@ from domo_gateway.api import (
     agents,
     cron,
     documents,
+    log_ins,
     notifications,
     overview,
     projects,
@@ -17,6 +18,6 @@ from domo_gateway.api import (
 
 GROUPS = (
     vault.entrance,
-    *(module.api for module in (vault, secrets, projects, documents, agents, queues, runs, cron)),
+    *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
     *(module.api for module in (overview, sandboxes, notifications, sample)),
 )

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from fastapi import Query
+
 from domo_contracts.cron import (
     ADD_JOB,
     CHANGE_JOB,
@@ -16,8 +18,6 @@ from domo_contracts.cron import (
     JobQuery,
     NewJob,
 )
-from fastapi import Query
-
 from domo_contracts.values import ById, Nothing, Page, Paging
 from domo_gateway.access import OperatorRoute
 from domo_runtime.web.bodies import NoFields

@@ -1,7 +1,6 @@
 """Sandboxes, and taking one out of service."""
 
 from domo_contracts.sandboxes import DRAIN_SANDBOX, LIST_SANDBOXES, REMOVE_SANDBOX, RESUME_SANDBOX, Sandbox
-
 from domo_contracts.values import ByName, Name, Nothing, Page
 from domo_gateway.access import OperatorRoute
 from domo_runtime.web.bodies import NoFields

@@ -7,7 +7,20 @@ from fastapi.responses import RedirectResponse
 
 from domo_contracts.errors import NotFound
 from domo_gateway.ui import assets, live
-from domo_gateway.ui.pages import chat, cron, diffs, documents, entrance, inbox, overview, projects, queues, settings, transcripts
+from domo_gateway.ui.pages import (
+    chat,
+    cron,
+    diffs,
+    documents,
+    entrance,
+    inbox,
+    log_ins,
+    overview,
+    projects,
+    queues,
+    settings,
+    transcripts,
+)
 from domo_gateway.ui.routing import pages
 from domo_runtime.web.app import App
 
@@ -27,7 +40,7 @@ def mount(app: App) -> None:
     app.state.streams = live.Streams()
     app.add_api_route("/", _home, include_in_schema=False)
     app.add_api_route("/ui/", _home, include_in_schema=False)
-    modules = (inbox, chat, queues, cron, transcripts, diffs, projects, documents, overview, settings)
+    modules = (inbox, chat, queues, cron, transcripts, diffs, projects, documents, overview, settings, log_ins)
     for router in (assets.router, live.router, *entrance.ROUTERS, *(module.router for module in modules), _last):
         app.include_router(router, include_in_schema=False)
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from domo_contracts.sandboxes import LIST_SANDBOXES
 from fastapi import Response
 
 from domo_contracts.overview import READ_USAGE, UsageQuery

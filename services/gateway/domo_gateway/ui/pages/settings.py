@@ -1,10 +1,10 @@
 """The installation's settings, a page for each subject."""
 
-from domo_contracts.sandboxes import LIST_SANDBOXES
 from fastapi import Request, Response
 
 from domo_contracts.agents import LIST_AGENTS, LIST_ROLES, Harness, RoleSettings, Tool
 from domo_contracts.notifications import LIST_CHANNELS
+from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.settings import GET_SETTINGS
 from domo_contracts.values import Nothing
 from domo_contracts.vault import LIST_SECRETS, LIST_TOKENS

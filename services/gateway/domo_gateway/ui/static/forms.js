@@ -74,11 +74,12 @@ async function submit(form, button) {
   // What was typed while the request was under way has not been sent, and stays.
   if (values(form) === sent) delete form.dataset.typed;
   form.dispatchEvent(new Event("sent"));
-  if (form.dataset.then) return leave(form.dataset.then.replace(/\{(\w+)\}/g, (_, name) => answer[name]));
+  const withMembers = (pattern) => pattern.replace(/\{(\w+)\}/g, (_, name) => answer[name]);
+  if (form.dataset.then) return leave(withMembers(form.dataset.then));
   await refresh().catch(() => {}); // The stream shows a lost connection.
   if (!("typed" in form.dataset)) form.reset();
   const done = form.dataset.done ?? (method !== "POST" && !form.dataset.fixed ? "Saved." : "");
-  say(form, filled(done, (name) => answer[name]), "success");
+  say(form, withMembers(done), "success");
 }
 
 async function onSubmit(event) {
