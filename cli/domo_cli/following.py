@@ -9,8 +9,9 @@ from rich.text import Text, TextType
 from domo_cli.client import Gateway, Unreachable
 from domo_cli.command import Output
 from domo_cli.terminal import err, out, plain, say, say_json
-from domo_cli.views import queues, transcripts
-from domo_contracts.queues import Queue, QueueState, StepState
+from domo_cli.views import queues
+from domo_cli.views.transcripts import RunsView
+from domo_contracts.queues import Queue, QueueKind, QueueState, StepState
 from domo_contracts.runs import Run, RunState
 from domo_contracts.settings import Settings
 from domo_contracts.transcripts import TranscriptEntry
@@ -20,11 +21,11 @@ _AT_WORK = (QueueState.OPEN, QueueState.LANDING)
 
 
 class Follower:
-    def __init__(self, gateway: Gateway, output: Output, queue: int, *, full: bool = False) -> None:
+    def __init__(self, gateway: Gateway, output: Output, queue: int, view: RunsView | None = None) -> None:
         self._gateway = gateway
         self._output = output
         self._id = queue
-        self._full = full
+        self._view = view or RunsView(full=False)
         self._cursors: dict[int, int | None] = {}
         self._ended: set[int] = set()
         self._unreviewed: set[int] = set()
@@ -55,7 +56,7 @@ class Follower:
                     if not away:
                         say(plain("The stack does not answer. Waiting for it; Ctrl-C leaves.", "yellow"), console=err)
                     away, resting = True, False
-        self._emit("queue", queue, "", *queues.standing(queue))
+        self._emit("queue", queue, *self._view.rested(queue))
 
     def _runs(self) -> list[Run]:
         return list(self._gateway.items("/runs", Run, queue=self._id))
@@ -75,33 +76,34 @@ class Follower:
     def _show_run(self, run: Run, queue: Queue) -> None:
         if run.id not in self._cursors:
             self._show_results(queue, but=run.step)
-            self._emit("run", run, transcripts.heading(run, queue))
+            self._emit("run", run, *self._view.began(run, queue))
             self._cursors[run.id] = None
             if run.step is not None:
                 self._unreviewed.add(run.step)
         for entry in self._gateway.items(f"/runs/{run.id}/transcript", TranscriptEntry, self._cursors[run.id]):
-            self._emit("entry", entry, *transcripts.entry_lines(entry, full=self._full))
+            self._emit("entry", entry, *self._view.entry(entry))
             self._cursors[run.id] = entry.index
         if run.state is RunState.ENDED:
-            self._emit("run_ended", run, *transcripts.ending(run))
+            self._emit("run_ended", run, *self._view.ended(run))
             self._ended.add(run.id)
 
     def _show_results(self, queue: Queue, but: int | None) -> None:
         for number, step in enumerate(queue.steps, 1):
             if step.id in self._unreviewed - {but} and step.state not in (StepState.PENDING, StepState.RUNNING):
                 self._unreviewed.remove(step.id)
-                verdict = Text.assemble(f"Step {number}: ", queues.step_state(step))
-                self._emit("step", step, verdict, *queues.step_result(step))
+                self._emit("step", step, *self._view.result(number, step))
 
     def _progress(self, queue: Queue) -> Text:
         facts = [f"steps {queues.steps_used(queue)}", f"{queue.steps_pending} to come", queues.cost(queue.usage)]
+        if queue.kind is not QueueKind.WORK:
+            facts = [queues.cost(queue.usage)]
         if queue.state is QueueState.LANDING and queue.landing_status:
             facts.append(queues.landing(queue.landing_status))
         if queue.after and not queue.steps_used:
             facts.append(f"starts after queue {queue.after}")
         if self._gateway.get("/settings", Settings).stopped:
             facts.append("the stop switch is on")
-        return Text.assemble(queues.state(queue), ": ", ", ".join(filter(None, facts)))
+        return Text.assemble(queues.state(queue), *(f", {fact}" for fact in facts if fact))
 
     def _emit(self, kind: str, data: object, *text: TextType) -> None:
         if self._output.as_json:

@@ -3,16 +3,17 @@
 from collections import Counter
 from typing import Annotated
 
-from domo_contracts.sandboxes import Sandbox
-from rich.text import TextType
+from rich.text import Text, TextType
 from typer import Argument
 
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
+from domo_cli.commands.sandboxes import state as sandbox_state
 from domo_cli.failure import Failure
 from domo_cli.terminal import counted, fields, plain, table
 from domo_contracts.inbox import InboxItem
 from domo_contracts.queues import Queue, QueueState
+from domo_contracts.sandboxes import Sandbox
 from domo_contracts.settings import Settings
 from domo_contracts.vault import VaultState, VaultStatus
 
@@ -39,7 +40,7 @@ def status(gateway: Gateway, output: Output) -> None:
         ("stack", f"{gateway.url}: {unready or 'ready'}"),
         ("vault", vault if vault is VaultState.UNLOCKED else plain(f"{vault}: `domo login` unlocks it", "yellow")),
         ("stop switch", plain("on: `domo start` lets work go on", "yellow") if settings.stopped else "off"),
-        *(("sandbox", f"{each.name}: {each.cage.problem or 'can run workers'}") for each in sandboxes),
+        *(("sandbox", Text.assemble(f"{each.name}: ", sandbox_state(each))) for each in sandboxes),
         ("queues", ", ".join(f"{count} {state}" for state, count in queues.items()) or "none under way"),
         ("inbox", counted(waiting, "item")),
     ]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from domo_cli import amounts
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
@@ -15,6 +16,7 @@ from domo_cli.following import Follower
 from domo_cli.inputs import STDIN, QueueArgument, given, read_text
 from domo_cli.terminal import plain, say
 from domo_cli.views import diffs, queues
+from domo_cli.views.remedies import remedy
 from domo_contracts import limits
 from domo_contracts.projects import LandingMode
 from domo_contracts.queues import HoldKind, Queue, QueueState
@@ -66,16 +68,23 @@ def accept(
     cap: Cap = None,
     landing: Landing = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="For a proposal that has none.")] = None,
+    tokens: amounts.Tokens = None,
+    usd: amounts.Dollars = None,
+    time: amounts.Time = None,
     follow: Follow = False,
 ) -> None:
-    """Start a queue with a step cap, or raise its cap."""
+    """Start a queue with a step cap, or raise its cap or its budget."""
+    wanted = amounts.limits_given(tokens, usd, time)
+    found = gateway.get(f"/queues/{queue}", Queue)
+    if wanted:
+        cap = cap or found.steps_cap
     if cap is None:
-        found = gateway.get(f"/queues/{queue}", Queue)
         if not _can_ask(output):
-            raise Failure(f"Give a step cap. Suggested: {queues.remedy('proposal', found)}")
+            raise Failure(f"Give a step cap. Suggested: {remedy('proposal', found)}")
         say(*queues.record(found), "")
         cap = typer.prompt("How many steps may it take in all", default=found.suggested_cap, type=int)
-    _act(gateway, output, queue, "accept", given(steps_cap=cap, landing=landing, agent=agent), follow=follow)
+    body = given(steps_cap=cap, landing=landing, agent=agent, budget=amounts.merged(wanted, lambda: found.budget))
+    _act(gateway, output, queue, "accept", body, follow=follow)
 
 
 @command(app, "reject")
@@ -98,7 +107,7 @@ def resume(gateway: Gateway, output: Output, queue: QueueArgument, follow: Follo
 
 @command(app, "cancel")
 def cancel(gateway: Gateway, output: Output, queue: QueueArgument) -> None:
-    """Close a queue without landing. Its commits are kept."""
+    """Close a queue without landing, or end a conversation. Commits are kept."""
     _act(gateway, output, queue, "cancel")
 
 

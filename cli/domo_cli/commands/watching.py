@@ -12,6 +12,9 @@ from domo_cli.following import Follower
 from domo_cli.inputs import QueueArgument, queue_id
 from domo_cli.terminal import brief, indented, plain, table, when
 from domo_cli.views import queues
+from domo_cli.views.remedies import agent_remedy, remedy
+from domo_cli.views.transcripts import RunsView
+from domo_contracts.agents import Agent
 from domo_contracts.events import Recorded
 from domo_contracts.inbox import InboxItem
 from domo_contracts.overview import UsageReport
@@ -26,14 +29,22 @@ def inbox(gateway: Gateway, output: Output) -> None:
     data: list[dict[str, object]] = []
     text: list[TextType] = []
     for item in gateway.items("/inbox", InboxItem):
-        remedy = queues.remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue)) if item.queue else None
-        data.append({**dict(item), "command": remedy})
+        until = None
+        if item.queue:
+            move = remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue))
+        elif item.agent:
+            agent = gateway.get(f"/agents/{item.agent}", Agent)
+            move, until = agent_remedy(item.kind, agent), agent.hold and agent.hold.until
+        else:
+            move = "domo sandboxes list"
+        data.append({**dict(item), "command": move})
         about = f"queue {item.queue} of {item.project}, " if item.queue else ""
         text += [
             plain(f"{item.kind}: {brief(item.title)}", "bold yellow"),
             indented(f"{about}since {when(item.opened_at)}", "dim"),
             indented(item.detail),
-            *([queues.next_move(remedy)] if remedy else []),
+            *([indented(f"Its queues go on by themselves at {when(until)}, your time.")] if until else []),
+            queues.next_move(move),
             "",
         ]
     output.show(data, *(text[:-1] or ["Nothing waits for you."]))
@@ -50,7 +61,7 @@ def follow(
 
     It starts at the first run, and ends when the queue closes or waits for you.
     """
-    Follower(gateway, output, queue, full=full).follow()
+    Follower(gateway, output, queue, RunsView(full=full)).follow()
 
 
 def _details(event: Recorded) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, fields, indented, plain
+from domo_cli.views.budgets import against
+from domo_cli.views.remedies import remedy
 from domo_contracts.landings import LandingStatus
-from domo_contracts.queues import HoldKind, Queue, QueueState, Step, StepOrigin, StepState
+from domo_contracts.queues import Queue, QueueKind, QueueOrigin, QueueState, Step, StepOrigin, StepState
 from domo_contracts.runs import Usage
 
 _COLOURS = {
@@ -15,6 +17,7 @@ _COLOURS = {
     **dict.fromkeys(("proposed", "paused", "blocked"), "yellow"),
     **dict.fromkeys(("refused", "failed"), "red"),
 }
+_PARENTS = {QueueOrigin.CONTEST: "contests", QueueOrigin.CRON: "mends"}
 
 
 def state(queue: Queue) -> Text:
@@ -44,21 +47,6 @@ def spent(usage: Usage) -> str | None:
 def landing(status: LandingStatus) -> str:
     words = [status.stage, (status.candidate or "")[:12], "(unchecked)" if status.unchecked else ""]
     return " ".join(filter(None, words))
-
-
-def remedy(kind: str, queue: Queue) -> str:
-    """The command that settles a proposal or a hold."""
-    match kind:
-        case "proposal" | HoldKind.STEP_CAP:
-            return f"domo queues accept {queue.id} --cap {queue.suggested_cap}"
-        case HoldKind.QUESTION:
-            return f"domo queues message {queue.id} 'Your answer'"
-        case HoldKind.CONFIRM:
-            return f"domo queues land {queue.id}"
-        case HoldKind.VAULT_LOCKED:
-            return "domo login"
-        case _:
-            return f"domo queues resume {queue.id}"
 
 
 def next_move(command: str) -> Text:
@@ -93,19 +81,29 @@ def step_label(number: int, step: Step) -> str:
     return f"Step {number}" + ("" if step.origin is StepOrigin.PLANNED else f" ({step.origin})")
 
 
+def _children(queue: Queue, *, contests: bool) -> str | None:
+    children = [child for child in queue.children if (child.origin is QueueOrigin.CONTEST) == contests]
+    return "\n".join(f"queue {each.id} ({each.outcome or each.state}): {each.title}" for each in children) or None
+
+
 def record(queue: Queue) -> Iterator[TextType]:
     yield plain(queue.title, "bold")
+    is_work = queue.kind is QueueKind.WORK
     facts = {
         "project": queue.project,
         "agent": queue.agent,
         "role": queue.role,
         "position": queue.position,
         "after": queue.after and f"queue {queue.after}",
-        "proposed by": queue.parent and f"queue {queue.parent}",
+        _PARENTS.get(queue.origin, "proposed by"): queue.parent and f"queue {queue.parent}",
+        "contested by": _children(queue, contests=True),
+        "proposals": _children(queue, contests=False),
+        "sandbox": queue.sandbox,
         "session": queue.session_id,
         "head": queue.head,
-        "landing": landing(queue.landing_status) if queue.landing_status else queue.landing,
+        "landing": landing(queue.landing_status) if queue.landing_status else queue.landing if is_work else None,
         "usage": spent(queue.usage),
+        "budget": against(queue.spent, queue.budget),
     }
     yield fields((label, value) for label, value in facts.items() if value is not None)
     for number, step in enumerate(queue.steps, 1):
@@ -114,5 +112,6 @@ def record(queue: Queue) -> Iterator[TextType]:
         yield from (indented(f"Note: {note.text}", "dim") for note in step.notes)
         yield from step_result(step)
     yield ""
-    yield from (f"Not yet read by the agent: {brief(each.text)}" for each in queue.messages if each.step is None)
+    for message in queue.messages:
+        yield f"{'Read' if message.step else 'Not yet read'} by the agent: {brief(message.text)}"
     yield from standing(queue)

@@ -3,9 +3,9 @@
 from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, counted, indented, plain, uncoloured
-from domo_cli.views.queues import spent, step_label
-from domo_contracts.queues import Queue
-from domo_contracts.runs import EndCause, Run
+from domo_cli.views.queues import spent, standing, step_label, step_result, step_state
+from domo_contracts.queues import Queue, Step
+from domo_contracts.runs import EndCause, Run, RunKind
 from domo_contracts.transcripts import EntryKind, TranscriptEntry
 
 _FOLDED_LINES = 6
@@ -14,7 +14,8 @@ _FOLDED_LINES = 6
 def heading(run: Run, queue: Queue) -> Text:
     for number, step in enumerate(queue.steps, 1):
         if step.id == run.step:
-            return plain(f"\n{step_label(number, step)}: {brief(step.prompt, 120)}", "bold")
+            booked = f", booked by {run.agent}" if run.kind is RunKind.BOOKING else ""
+            return plain(f"\n{step_label(number, step)}{booked}: {brief(step.prompt, 120)}", "bold")
     return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
 
 
@@ -46,3 +47,25 @@ def entry_lines(entry: TranscriptEntry, *, full: bool) -> list[TextType]:
             return [indented(text, "yellow" if entry.failed else "dim")]
         case _:
             return [indented(text)]
+
+
+class RunsView:
+    """What is shown at each moment of following a queue."""
+
+    def __init__(self, *, full: bool) -> None:
+        self._full = full
+
+    def began(self, run: Run, queue: Queue) -> list[TextType]:
+        return [heading(run, queue)]
+
+    def entry(self, entry: TranscriptEntry) -> list[TextType]:
+        return entry_lines(entry, full=self._full)
+
+    def ended(self, run: Run) -> list[TextType]:
+        return ending(run)
+
+    def result(self, number: int, step: Step) -> list[TextType]:
+        return [Text.assemble(f"Step {number}: ", step_state(step)), *step_result(step)]
+
+    def rested(self, queue: Queue) -> list[TextType]:
+        return ["", *standing(queue)]

@@ -1,11 +1,10 @@
 """Turns a template into a response. Every value is escaped, and its control characters are spelled out."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,8 +12,8 @@ from markupsafe import Markup, escape
 
 from domo_contracts import limits
 from domo_contracts.agents import Lane
-from domo_contracts.amounts import duration, raised
 from domo_contracts.values import clipped, gist
+from domo_contracts.wording import duration, explained, raised
 from domo_gateway.ui import assets
 from domo_gateway.ui.text import markdown, visible, with_code
 
@@ -58,10 +57,6 @@ def _in_zone(at: datetime, zone: str) -> str:
     return at.astimezone(ZoneInfo(zone)).strftime("%a %-d %b %Y, %H:%M %Z")
 
 
-def _explained(schedule: str) -> str:
-    return CronSim(schedule, datetime.now(UTC)).explain()
-
-
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -88,7 +83,7 @@ _templates.filters |= {
     "counted": _counted,
     "dollars": _dollars,
     "duration": _duration,
-    "explained": _explained,
+    "explained": explained,
     "gist": gist,
     "in_zone": _in_zone,
     "markdown": markdown,

@@ -1,4 +1,8 @@
-"""What the pages and the CLI both say about time and budgets."""
+"""What the pages and the CLI both say about times, schedules and budgets."""
+
+from datetime import UTC, datetime
+
+from cronsim import CronSim
 
 from domo_contracts.budgets import Budget, Spent
 
@@ -9,6 +13,10 @@ def duration(seconds: int) -> str:
     hours, minutes = divmod(minutes, 60)
     parts = ((hours, "h"), (minutes, "min")) if hours else ((minutes, "min"), (seconds, "s"))
     return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
+
+
+def explained(schedule: str) -> str:
+    return CronSim(schedule, datetime.now(UTC)).explain()
 
 
 def raised(budget: Budget, spent: Spent) -> Budget:

@@ -1,0 +1,33 @@
+"""The command that settles a proposal, a hold or an item of the inbox."""
+
+from domo_cli.views.budgets import raising
+from domo_contracts.agents import Agent, Harness
+from domo_contracts.queues import HoldKind, Queue
+
+
+def remedy(kind: str, queue: Queue) -> str:
+    match kind:
+        case "proposal" | HoldKind.STEP_CAP:
+            return f"domo queues accept {queue.id} --cap {queue.suggested_cap}"
+        case HoldKind.BUDGET if options := raising(queue.spent, queue.budget):
+            return f"domo queues edit {queue.id} {options}"
+        case HoldKind.BUDGET:
+            return "domo settings"
+        case HoldKind.QUESTION:
+            return f"domo queues message {queue.id} 'Your answer'"
+        case HoldKind.CONFIRM:
+            return f"domo queues land {queue.id}"
+        case HoldKind.IDLE:
+            return f"domo chat --continue {queue.id}"
+        case HoldKind.SIGN_IN:
+            return "domo inbox"
+        case HoldKind.VAULT_LOCKED:
+            return "domo login"
+        case _:
+            return f"domo queues resume {queue.id}"
+
+
+def agent_remedy(kind: str, agent: Agent) -> str:
+    if kind == HoldKind.SIGN_IN and agent.harness in (Harness.CLAUDE, Harness.CODEX):
+        return f"domo agents set {agent.name} --key" if agent.secrets else f"domo agents sign-in {agent.name}"
+    return f"domo agents resume {agent.name}"
