@@ -2,6 +2,7 @@
 
 from domo_gateway.api import (
     agents,
+    bookings,
     cron,
     documents,
     log_ins,
@@ -19,5 +20,5 @@ from domo_gateway.api import (
 GROUPS = (
     vault.entrance,
     *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
-    *(module.api for module in (overview, sandboxes, notifications, sample)),
+    *(module.api for module in (overview, sandboxes, bookings, notifications, sample)),
 )

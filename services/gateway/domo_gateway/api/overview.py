@@ -7,7 +7,6 @@ from fastapi import Query
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
 from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
 from domo_contracts.overview import READ_USAGE, UsageQuery, UsageReport
-from domo_contracts.sandboxes import LIST_SANDBOXES, Sandbox
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange
 from domo_contracts.values import Nothing, Page
 from domo_gateway.access import OperatorRoute

@@ -8,6 +8,8 @@ from fastapi.responses import RedirectResponse
 from domo_contracts.errors import NotFound
 from domo_gateway.ui import assets, live
 from domo_gateway.ui.pages import (
+    agents,
+    bookings,
     chat,
     cron,
     diffs,
@@ -24,6 +26,10 @@ from domo_gateway.ui.pages import (
 from domo_gateway.ui.routing import pages
 from domo_runtime.web.app import App
 
+_MODULES = (
+    *(inbox, chat, queues, cron, transcripts, diffs, projects, documents),
+    *(overview, bookings, settings, agents, log_ins),
+)
 _last = pages()
 
 
@@ -40,8 +46,7 @@ def mount(app: App) -> None:
     app.state.streams = live.Streams()
     app.add_api_route("/", _home, include_in_schema=False)
     app.add_api_route("/ui/", _home, include_in_schema=False)
-    modules = (inbox, chat, queues, cron, transcripts, diffs, projects, documents, overview, settings, log_ins)
-    for router in (assets.router, live.router, *entrance.ROUTERS, *(module.router for module in modules), _last):
+    for router in (assets.router, live.router, *entrance.ROUTERS, *(module.router for module in _MODULES), _last):
         app.include_router(router, include_in_schema=False)
 
 

@@ -2,7 +2,7 @@
 
 from fastapi import Request, Response
 
-from domo_contracts.agents import LIST_AGENTS, LIST_ROLES, Harness, RoleSettings, Tool
+from domo_contracts.agents import LIST_ROLES, RoleSettings, Tool
 from domo_contracts.notifications import LIST_CHANNELS
 from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.settings import GET_SETTINGS
@@ -17,11 +17,6 @@ router = pages()
 @router.get("/settings")
 async def work(show: Show, ask: Ask) -> Response:
     return await show("settings/work", settings=await ask(GET_SETTINGS, Nothing()))
-
-
-@router.get("/settings/agents")
-async def agents(show: Show, ask: Ask, harness: Harness = Harness.CLAUDE) -> Response:
-    return await show("settings/agents", agents=await every(ask, LIST_AGENTS), harness=harness)
 
 
 @router.get("/settings/roles")
