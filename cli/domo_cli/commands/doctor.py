@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,8 +12,10 @@ from domo_cli.client import Unreachable
 from domo_cli.command import JsonOption, Output, UrlOption
 from domo_cli.failure import Failure
 from domo_cli.logins import connect
-from domo_cli.terminal import plain, table
+from domo_cli.terminal import plain, table, when
 from domo_contracts.agents import Harness
+from domo_contracts.orders import Cage
+from domo_contracts.sandboxes import Sandbox
 from domo_contracts.vault import VaultState, VaultStatus
 
 app = typer.Typer()
@@ -53,34 +55,61 @@ def _machine() -> Iterator[Finding]:
     for harness in (Harness.CLAUDE, Harness.CODEX):
         cli = find_cli(harness)
         yield Finding(harness, "ok" if cli else "note", str(cli or "Not found. Only agents of this harness need it."))
-    cage = inspect()
-    yield Finding("cage", "fail" if cage.problem else "ok", cage.problem or f"Landlock ABI {cage.landlock_abi}")
+    yield from _cage("cage", inspect())
+
+
+def _cage(name: str, cage: Cage) -> Iterator[Finding]:
+    yield Finding(name, "fail" if cage.problem else "ok", cage.problem or f"Landlock ABI {cage.landlock_abi}")
     for protection in cage.protections:
-        yield Finding(f"cage: {protection.name}", "ok" if protection.enforced else "note", protection.detail)
+        yield Finding(f"{name}: {protection.name}", "ok" if protection.enforced else "note", protection.detail)
 
 
-def _stack(url: str | None) -> Finding:
+def _sandboxes(sandboxes: list[Sandbox]) -> Iterator[Finding]:
+    if not any(sandbox.online for sandbox in sandboxes):
+        yield Finding("sandboxes", "fail", "None is online.")
+    for sandbox in sandboxes:
+        if sandbox.online:
+            yield from _cage(sandbox.name, sandbox.cage)
+        else:
+            yield Finding(sandbox.name, "note", f"Silent since {when(sandbox.seen_at)}.")
+
+
+def _stack(url: str | None, *, alone: bool) -> Iterator[Finding]:
+    """`alone`: it is all that is examined, so it must answer, and its sandboxes stand in for this machine."""
     with connect(url) as gateway:
         try:
             if why := gateway.unready():
-                return Finding("stack", "fail", f"{gateway.url}: {why}")
+                yield Finding("stack", "fail", f"{gateway.url}: {why}")
+                return
             vault = gateway.get("/vault", VaultStatus).state
-        except Unreachable:
-            return Finding("stack", "note", f"None answers at {gateway.url}. `domo up` starts one.")
+            if vault is VaultState.UNLOCKED:
+                yield Finding("stack", "ok", f"Ready at {gateway.url}, and its vault is unlocked.")
+            else:
+                yield Finding("stack", "note", f"Ready at {gateway.url}, but its vault is {vault}. Run `domo login`.")
+            if alone:
+                yield from _sandboxes(list(gateway.items("/sandboxes", Sandbox)))
         except Failure as failure:
-            return Finding("stack", "note", str(failure))
-    if vault is VaultState.UNLOCKED:
-        return Finding("stack", "ok", f"Ready at {gateway.url}, and its vault is unlocked.")
-    return Finding("stack", "note", f"Ready at {gateway.url}, but its vault is {vault}. Run `domo login`.")
+            if isinstance(failure, Unreachable) and not alone:
+                yield Finding("stack", "note", f"None answers at {gateway.url}. `domo up` starts one.")
+            else:
+                yield Finding("stack", "fail" if alone else "note", str(failure))
 
 
 @app.command()
-def doctor(url: UrlOption = None, as_json: JsonOption = False) -> None:
+def doctor(
+    stack: Annotated[
+        bool, typer.Option("--stack", envvar="DOMO_DOCTOR_STACK", help="Check the stack's sandboxes, not this machine.")
+    ] = False,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Check that work can run here, and what the cage enforces."""
-    findings = [*_machine(), _stack(url)]
+    findings = [*(() if stack else _machine()), *_stack(url, alone=stack)]
     failed = [finding.name for finding in findings if finding.status == "fail"]
     rows = [(plain(each.status, _COLOURS[each.status]), each.name, each.detail) for each in findings]
-    verdict = f"Work cannot run. Mend: {', '.join(failed)}." if failed else "Work can run here."
+    verdict = (
+        f"Work cannot run. Mend: {', '.join(failed)}." if failed else "Work can run." if stack else "Work can run here."
+    )
     Output(as_json).show(
         {"ok": not failed, "findings": findings}, table(("", "what", "found"), rows, empty=""), "", verdict
     )
