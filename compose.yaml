@@ -161,6 +161,7 @@ services:
     command: [python, -m, domo_vault]
     environment:
       DOMO_NATS_REPLICAS:
+      DOMO_CODEX_ISSUER:
     volumes: ["secrets-vault:/run/secrets:ro"]
     # It finishes a refresh of a log-in, whose token works only once.
     stop_grace_period: 30s

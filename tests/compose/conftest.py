@@ -42,8 +42,7 @@ async def server(shared_server):
     shared_server.operator = Operator(shared_server.url)  # A client belongs to one event loop.
     yield shared_server
     await shared_server.operator.http.aclose()
-    logs = "".join(shared_server.compose.get_logs())
-    print(logs[-30_000:])
+    print(shared_server.run("docker", "compose", "logs", "--tail", "25"))
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import subprocess
 from contextlib import suppress
 
 import httpx
+import psutil
 from testcontainers.compose import DockerCompose
 
 from domo_cli.stack.ports import free_port
@@ -29,7 +30,7 @@ def docker(*arguments):
 
 def bridge_address():
     """This machine, as its containers reach it."""
-    return json.loads(docker("network", "inspect", "bridge"))[0]["IPAM"]["Config"][0]["Gateway"]
+    return next(each.address for each in psutil.net_if_addrs()["docker0"] if each.family == socket.AF_INET)
 
 
 def free_port_pair():

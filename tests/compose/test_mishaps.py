@@ -32,7 +32,7 @@ async def test_killing_each_container_and_deleting_the_nats_volume_loses_nothing
     """At each blow, one queue is in mid-step, another is on its way to landing, and a third has just been let go."""
     await server.configure()
     shop = await Shop(server, "crashes").open()
-    await server.operator.patch("/settings", slots={"external": 4})
+    await server.operator.patch("/settings", external_slots=4)
     victims = ("postgres", "nats", *SERVICES, "volume")
     long = await shop.start("long")
     await shop.waiting(long)

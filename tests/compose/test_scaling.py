@@ -65,7 +65,8 @@ async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_dr
 
         await op.post(f"/sandboxes/{name}/drain")
         await op.post("/sandboxes/local/resume")
-        assert await shop.waiting(queue := await shop.start("near")) == "local"
+        queue = await shop.start("near")
+        assert await shop.waiting(queue) == "local"
         await shop.release("near")
         await shop.landed_once(queue)
         await op.post("/sandboxes/local-2/resume")
