@@ -7,6 +7,8 @@ import json
 import os
 import stat
 import zipfile
+from contextlib import suppress
+from dataclasses import asdict
 
 import psycopg
 import pytest
@@ -174,3 +176,19 @@ def test_a_part_that_is_altered_reordered_or_cut_does_not_open():
     for wrong in ([second, first, third, end], [first, second, end], [first, second, third], [first[:-1], b"?", end]):
         with pytest.raises(frames.Damaged):
             frames.opened(io.BytesIO(b"".join(wrong)), key).read()
+
+
+def test_no_damage_to_any_byte_gives_a_traceback_or_other_data(tmp_path):
+    recipe = Recipe(passes=1, memory_kib=1024, lanes=1)
+    key = asyncio.run(derive(PASSPHRASE, recipe)).for_backups.public_key().public_bytes_raw()
+    with archive.writing(file := tmp_path / "small", archive.Lock(**asdict(recipe), backup_key=key)) as writer:
+        writer.add("part", [b"data"])
+    whole, opened = file.read_bytes(), 0
+    for at in range(len(whole)):
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        with suppress(Failure), archive.reading(file) as reader:
+            reader.unlock(PASSPHRASE)
+            with reader.open("part") as part:
+                assert part.read() == b"data"
+            opened += 1
+    assert 0 < opened < len(whole) / 4  # A zip file has dates and the like, which nothing reads.

@@ -1,6 +1,9 @@
 """What Prometheus is served, and what docs/metrics.md says of it."""
 
 import re
+import socket
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -119,3 +122,28 @@ async def test_healthz_names_a_database_that_is_away(wiring, shared_postgres, mo
         assert Scrape((await monitor.get("/metrics")).text)("domo_outbox_lag_events") is None
         shared_postgres.execute(f"ALTER DATABASE {database} ALLOW_CONNECTIONS true")
         await eventually(lambda: health(200))
+
+
+def first_of_two_free_ports():
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", (port := free_port()) + 1)):
+            return port
+
+
+@pytest.mark.slow
+async def test_a_worker_reaches_no_metrics_even_if_its_role_lists_their_ports(world):
+    op, port = world.operator, first_of_two_free_ports()
+    listed = next(other for other in iter(free_port, None) if other != port + 1)
+    world.wiring = replace(world.wiring, options=replace(world.wiring.options, metrics_port=port))
+    script = (
+        f"for port in {listed} {port} {port + 1}; do (: < /dev/tcp/127.0.0.1/$port) && echo reached $port; done; true"
+    )
+    await world.add_project()
+    await op.post("/agents", name="curious", harness="command", command=["bash", "-c", script])
+    await op.put("/roles/worker-external", ports=[listed, port, port + 1])
+    async with monitored("127.0.0.1", listed), monitored("127.0.0.1", port):
+        await world.start("sandbox")
+        await op.until(queue := await op.start("Look around"), state="closed")
+        assert "process_cpu_seconds" in (await op.http.get(f"http://127.0.0.1:{port + 1}/metrics")).text
+    said = "".join(entry["text"] for entry in await op.transcript(queue))
+    assert re.findall(r"reached (\d+)", said) == [str(listed)]

@@ -123,7 +123,7 @@ class Reader:
                 raise Damaged("its parts are not those of its manifest")
             for part, checksum in self.manifest.sha256.items():
                 with self._stored(part) as file:
-                    if hashlib.file_digest(file, "sha256").digest() != checksum:  # type: ignore[arg-type]
+                    if hashlib.file_digest(file, "sha256").digest() != checksum:  # type: ignore[call-overload]
                         raise Damaged(f"the checksum of {part} is wrong")
         except (zipfile.BadZipFile, EOFError, NotImplementedError, RuntimeError, OSError, ValueError) as error:
             raise Damaged(str(error) or "it ends too early") from None

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from domo_cli.backups.schemas import Shape
 from domo_cli.backups.trees import Place
 from domo_contracts.calls import Service
 from domo_contracts.values import Model, Name
@@ -12,6 +11,15 @@ DRAFT = ".restoring"
 """In the train's folder or a sandbox's: what a restore has unpacked, and not yet put in place."""
 MADE_AT_START = {"hooks", "lock", "scratch", "lost+found", DRAFT}
 """The names in those folders that hold no data."""
+
+
+class Shape(Model):
+    """Of a service's schema."""
+
+    revisions: dict[str, str]
+    tables: dict[str, list[str]]
+    """With their columns."""
+    sequences: dict[str, int | None]
 
 
 class Contents(Model):

@@ -5,6 +5,11 @@ from pathlib import Path
 
 from domo_cli.backups.schemas import Schema
 
+_MADE_AGAIN = (
+    "set-up",  # What the project's set-up built, a virtual environment for one, may hold the old path.
+    "home/.codex/state_*.sqlite*",  # Codex's index of its sessions, by absolute path. It builds it from their files.
+)
+
 
 def move_projects(engine: Schema, old: Path, new: Path) -> None:
     """The sample's remote lies in the train's folder."""
@@ -15,14 +20,14 @@ def move_projects(engine: Schema, old: Path, new: Path) -> None:
 
 
 def move_workspaces(unpacked: Path, old: Path, new: Path) -> None:
-    """Each run mends where its checkout borrows objects from, but a hand-over may come first."""
     if old == new:
         return
     for workspace in unpacked.resolve().glob("work/*"):
-        # What the project's set-up built, a virtual environment for one, may hold the old path. So it runs again.
-        if _is_plain(marker := workspace / "set-up"):
-            marker.unlink()
-        with suppress(PermissionError):  # The worker has broken its repository, and the next run is told so.
+        with suppress(PermissionError):  # The worker has shut itself out too.
+            for pattern in _MADE_AGAIN:
+                for file in filter(_is_plain, workspace.glob(pattern)):
+                    file.unlink()
+            # Each run mends this, but a hand-over may come first.
             if _is_plain(alternates := workspace / "checkout/.git/objects/info/alternates"):
                 alternates.write_bytes(alternates.read_bytes().replace(bytes(old), bytes(new)))
 

@@ -67,7 +67,7 @@ def restore(archive: Reader, contents: Contents, site: Site) -> list[str]:
     with ExitStack() as drafts, site.stopped() as schemas:
         _require_empty(site, schemas)
         for service, schema in schemas.items():
-            schema.replace(contents.schemas[service], lambda table, of=service: archive.open(table_part(of, table)))
+            schema.replace(contents.schemas[service], archive)
         moving.move_projects(schemas[ENGINE], contents.train, site.train)
 
         unpacked = {site.train: drafts.enter_context(_unpacked(archive, TRAIN_PART, site, site.train))}

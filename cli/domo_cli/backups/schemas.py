@@ -5,18 +5,18 @@ tables come from this program's migrations, and the archive gives only what goes
 """
 
 import time
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager
-from typing import IO, Any, Self
+from collections.abc import Generator
+from typing import Any, Self
 
 import psycopg
 from psycopg.sql import SQL, Composed, Identifier
 from sqlalchemy import Connection
 
+from domo_cli.backups.archive import Reader
+from domo_cli.backups.contents import Shape, table_part
 from domo_cli.backups.frames import Damaged
 from domo_cli.failure import Failure
 from domo_contracts.calls import Service
-from domo_contracts.values import Model
 from domo_runtime.migrations import hold_schema, migrate, revisions_of, version_tables
 
 _COLUMNS = """
@@ -43,13 +43,6 @@ _OTHERS = """
         AND pid <> pg_backend_pid() AND wait_event IS DISTINCT FROM 'advisory'
 """
 _GOODBYE_SECONDS = 2
-
-
-class Shape(Model):
-    revisions: dict[str, str]
-    tables: dict[str, list[str]]
-    """With their columns."""
-    sequences: dict[str, int | None]
 
 
 class Schema:
@@ -91,7 +84,7 @@ class Schema:
         with self.sql.cursor().copy(_copy(table, columns, "TO STDOUT")) as copy:
             yield from map(bytes, copy)
 
-    def replace(self, shape: Shape, rows_of: Callable[[str], AbstractContextManager[IO[bytes]]]) -> None:
+    def replace(self, shape: Shape, archive: Reader) -> None:
         """Builds the schema as it was then, fills it, and brings it up to date."""
         for (statement,) in self.sql.execute(_DROPS).fetchall():
             self.sql.execute(statement)
@@ -107,7 +100,10 @@ class Schema:
                 self.sql.execute(SQL("ALTER TABLE {0} DROP CONSTRAINT {1}").format(*key))
             for table, columns in shape.tables.items():
                 self.sql.execute(SQL("TRUNCATE {}").format(Identifier(table)))
-                with rows_of(table) as rows, self.sql.cursor().copy(_copy(table, columns, "FROM STDIN")) as copy:
+                with (
+                    archive.open(table_part(self.service, table)) as rows,
+                    self.sql.cursor().copy(_copy(table, columns, "FROM STDIN")) as copy,
+                ):
                     while block := rows.read(2**16):
                         copy.write(block)
             for key in keys:

@@ -50,7 +50,7 @@ class Hosts:
 
 def _kind_of(scope: Scope) -> tuple[str, str]:
     """The method and the route's template. Nothing that a caller makes up becomes a label."""
-    method = scope.get("method")
+    method = scope.get("method", "")
     return method if method in HTTPMethod.__members__ else "other", getattr(scope.get("route"), "path", "other")
 
 
