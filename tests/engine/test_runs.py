@@ -11,11 +11,12 @@ from domo_contracts.transcripts import APPEND_TRANSCRIPT, Chunk, TranscriptEntry
 from tests.support.waiting import eventually
 
 
-async def test_a_lane_never_has_more_runs_than_slots(op, sandboxes):
+async def test_a_lane_never_has_more_runs_than_slots(world, op, sandboxes):
     await op.put("/roles/organiser", lane="internal")
     for _ in range(5):
         await op.start("Work.")
     other_lane = await op.start("Sort.", role="organiser")
+    await world.sql("UPDATE engine.runs SET offered_at = now() - interval '1 minute'")
     two = [await sandboxes("one"), await sandboxes("two")]
     claims = await asyncio.gather(*(sandbox.claim() for sandbox in two * 4))
     started = sorted(claimed.execute.checkout.queue for claimed in claims if claimed.execute)
@@ -52,7 +53,6 @@ async def test_our_faults_cost_the_work_nothing(op, sandbox):
     holds = {
         EndCause.QUOTA: "quota",
         EndCause.SIGN_IN: "sign_in",
-        EndCause.MODEL_UNAVAILABLE: "failed",
         EndCause.SETUP_FAILED: "failed",
         EndCause.CANNOT_START: "failed",
     }

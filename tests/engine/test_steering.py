@@ -47,3 +47,38 @@ async def test_a_transcript_is_read_from_its_end_and_a_silent_sandbox_is_offline
     assert [each["online"] for each in await op.items("/sandboxes")] == [True]
     await world.sql("UPDATE engine.sandboxes SET seen_at = now() - interval '1 minute'")
     assert [each["online"] for each in await op.items("/sandboxes")] == [False]
+
+
+async def test_a_contest_is_a_linked_proposal_that_carries_the_record(op, sandbox):
+    queue = await op.start("Round the totals.")
+    assert (await op.refused("POST", "/contest", queue=queue, reason="Early."))["code"] == "wrong_state"
+    await (await sandbox.turn()).deliver("Rounded them.", report="Half to even.", files={"cart.py": "round"})
+    await op.until(queue, reason="confirm")
+    await op.post(f"/queues/{queue}/land")
+    landed = await op.until(queue, outcome="landed")
+
+    child = await op.post("/contest", queue=queue, reason="Taxes round half up.")
+    assert (child["state"], child["parent"], child["origin"], child["agent"]) == ("proposed", queue, "contest", "claude")
+    carried = ("Taxes round half up.", "Rounded them.", "Half to even.", landed["head"], landed["landed_commit"])
+    assert all(text in child["steps"][0]["prompt"] for text in carried)
+    after = await op.queue(queue)
+    assert [each["id"] for each in after.pop("children")] == [child["id"]]
+    assert after | {"children": []} == landed
+    assert await sandbox.is_idle()
+
+
+async def test_a_waiting_queue_is_handed_to_another_role_or_to_free_agents(op, sandbox):
+    queue = await op.start("First.", "Second.")
+    path = f"/queues/{queue}"
+    turn = await sandbox.turn()
+    assert (await op.refused("PATCH", path, role="worker-internal"))["code"] == "wrong_state"
+    await turn.deliver("Laid the ground.")
+
+    assert (await op.patch(path, role="free"))["agent"] is None
+    assert await sandbox.is_idle()
+    assert (await op.refused("PATCH", path, role="free", agent="claude"))["code"] == "invalid_input"
+    assert (await op.patch(path, role="worker-internal"))["agent"] == "claude"
+    turn = await sandbox.turn()
+    assert (turn.order.role.name, turn.task.session, turn.order.checkout.generation) == ("worker-internal", None, 1)
+    assert "Laid the ground." in turn.task.prompt
+    assert (await op.get("/settings"))["running"]["internal"] == 1

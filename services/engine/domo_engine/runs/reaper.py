@@ -52,12 +52,12 @@ class Reaper:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._lease = engine.settings.lease_seconds
-        self._reachable_since = self._last_tick = time.monotonic()
+        self.reachable_since = self._last_tick = time.monotonic()
         self.loop = Loop("reaper", self.tick, every=self._lease / 3)
         engine.bus.on_reconnect(self._doubt)
 
     def _doubt(self) -> None:
-        self._reachable_since = time.monotonic()
+        self.reachable_since = time.monotonic()
 
     async def tick(self) -> float | None:
         reset_in = await self._renew_quotas()
@@ -77,12 +77,12 @@ class Reaper:
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
             self._doubt()
         self._last_tick = now
-        if now - self._reachable_since >= self._lease:
+        if now - self.reachable_since >= self._lease:
             for queue_id in expired:
                 await self._take_back(queue_id)
             for queue_id in stuck:
                 await self._report_stuck(queue_id)
-        if now - self._reachable_since >= self._engine.settings.sandbox_lost_seconds:
+        if now - self.reachable_since >= self._engine.settings.sandbox_lost_seconds:
             await self._give_up_a_sandbox()
         for queue_id in metered_ids:
             async with self._engine.database.begin() as tx:
