@@ -8,16 +8,23 @@ import typer
 from domo_cli.commands import (
     agents,
     backup,
+    bookings,
+    chat,
     controls,
+    cron,
     demo,
     doctor,
     documents,
+    log_ins,
     notifications,
     projects,
     queues,
     roles,
+    sandboxes,
     secrets,
     session,
+    settings,
+    skill,
     up,
     watching,
 )
@@ -31,15 +38,19 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (up, backup, demo, doctor, session, watching, controls):
+for module in (up, backup, demo, doctor, session, watching, chat, bookings, controls, settings):
     app.add_typer(module.app)
 app.add_typer(queues.app, name="queues")
 app.add_typer(projects.app, name="projects")
 app.add_typer(documents.app, name="docs")
+app.add_typer(cron.app, name="cron")
+agents.app.add_typer(log_ins.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(roles.app, name="roles")
 app.add_typer(secrets.app, name="secrets")
 app.add_typer(notifications.app, name="notifications")
+app.add_typer(sandboxes.app, name="sandboxes")
+app.add_typer(skill.app, name="skill")
 
 
 @app.callback()

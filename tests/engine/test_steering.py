@@ -58,7 +58,12 @@ async def test_a_contest_is_a_linked_proposal_that_carries_the_record(op, sandbo
     landed = await op.until(queue, outcome="landed")
 
     child = await op.post("/contest", queue=queue, reason="Taxes round half up.")
-    assert (child["state"], child["parent"], child["origin"], child["agent"]) == ("proposed", queue, "contest", "claude")
+    assert (child["state"], child["parent"], child["origin"], child["agent"]) == (
+        "proposed",
+        queue,
+        "contest",
+        "claude",
+    )
     carried = ("Taxes round half up.", "Rounded them.", "Half to even.", landed["head"], landed["landed_commit"])
     assert all(text in child["steps"][0]["prompt"] for text in carried)
     after = await op.queue(queue)

@@ -8,8 +8,13 @@ from domo_contracts.calls import ENGINE
 from domo_contracts.catalog import CONSUMES, WAKE_TO_SETTLE
 from domo_contracts.cron import JobSaved
 from domo_engine import agents, feed, grants, inbox, landings, metrics, projects, roles, switches, usage
+from domo_engine.bookings import routes as bookings
+from domo_engine.bookings import tokens
 from domo_engine.cron import routes as cron
 from domo_engine.cron.firing import Scheduler
+from domo_engine.deliveries import documents as agent_documents
+from domo_engine.deliveries import proposals
+from domo_engine.deliveries import queues as agent_queues
 from domo_engine.deliveries import routes as deliveries
 from domo_engine.documents import routes as documents
 from domo_engine.notifications import channels
@@ -32,7 +37,7 @@ ROUTES = [
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
         *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts, landings),
-        *(cron, sandboxes),
+        *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals),
     )
 ]
 

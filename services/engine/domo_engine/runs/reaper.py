@@ -44,6 +44,8 @@ _OPEN = select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN).
 _FROM_OUTSIDE = (HoldKind.VAULT_LOCKED, HoldKind.BUDGET, HoldKind.QUOTA, HoldKind.SIGN_IN)
 # `settle` reads the vault's state, the agent, the day's spending and the awaited queue without locking them.
 _IDLE = ~QueueRow.run.has() & or_(_DUE, ~QueueRow.holds.any(HoldRow.kind.not_in(_FROM_OUTSIDE)))
+_LAPSED = QueueRow.run.has((RunRow.kind == RunKind.BOOKING) & (RunRow.lease_until < func.now()))
+"""Its step can be booked again already. Settling only brings the record up to date."""
 _WAITING = QueueRow.run.has(RunRow.state == RunState.WAITING)
 _RUNNING = QueueRow.run.has((RunRow.state == RunState.RUNNING) & (RunRow.kind == RunKind.STEP))
 
@@ -68,7 +70,7 @@ class Reaper:
             queries = (
                 _EXPIRED,
                 _STUCK,
-                _OPEN.where(_IDLE | (_WAITING & barred(day_is_spent=day_is_spent))),
+                _OPEN.where(_IDLE | _LAPSED | (_WAITING & barred(day_is_spent=day_is_spent))),
                 _OPEN.where(metered),
             )
             expired, stuck, idle, metered_ids = [(await tx.scalars(query)).all() for query in queries]
