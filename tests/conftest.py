@@ -1,3 +1,4 @@
+import gc
 import sys
 
 from domo_runtime import logs
@@ -7,3 +8,9 @@ pytest_plugins = ["tests.doubles.hooks", "tests.support.servers", "tests.support
 
 def pytest_configure():
     logs.configure("warning", sys.__stderr__)
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    """All that has been imported lives to the end, so the collector need not walk it again in every test."""
+    gc.freeze()

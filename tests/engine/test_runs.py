@@ -27,10 +27,16 @@ async def test_the_screen_shows_the_database(world, op, sandbox):
     queue = await op.start("First.", "Second.")
     await (await sandbox.turn()).finish(EndCause.STOPPED, usage=Usage(input_tokens=100, output_tokens=7))
     await sandbox.turn()
-    shown = [await op.get("/settings"), await op.queue(queue)]
+
+    async def screen():
+        settings, found = await op.get("/settings"), await op.queue(queue)
+        del settings["spent_today"]["seconds"], found["spent"]["seconds"]  # They run on with the run.
+        return [settings, found]
+
+    shown = await screen()
     for service in ("engine", "gateway"):
         await world.restart(service)
-    assert [await op.get("/settings"), await op.queue(queue)] == shown
+    assert await screen() == shown
     assert shown[0]["running"]["external"] == 1
     assert shown[1]["usage"] == {"input_tokens": 100, "cached_tokens": None, "output_tokens": 7, "cost_usd": None}
 
