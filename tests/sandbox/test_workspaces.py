@@ -5,15 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from domo_contracts.orders import Checkout
+from domo_contracts.errors import RepositoryUnusable
+from domo_contracts.orders import Checkout, CheckoutMode, Execute, Lease, StepTask
+from domo_contracts.vault import READ_RUN_FILES, SuppliedFiles
 from domo_runtime.git import Git, GitFailed, GitKilled
 from domo_runtime.lifecycle import CannotStart
 from domo_sandbox.grounds import cleared
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.hand_over import Refused, take
+from domo_sandbox.workspaces.preparation import Preparation
 from domo_sandbox.workspaces.repositories import Door, borrowing
-from domo_sandbox.workspaces.workspace import Start
 
 
 def checkout(queue=1, base="release/1.x"):
@@ -27,6 +29,8 @@ class Project:
         self.grounds = grounds
         self.git = Git(folder, {"user.name": "Operator", "user.email": "operator@example.invalid"})
         self.door = Door(str(folder), "a-ticket")
+        self.notices = []
+        grounds.door = lambda _: self.door
 
     async def commit(self, name):
         (self.git.folder / name).write_text(name)
@@ -37,10 +41,25 @@ class Project:
     async def base(self):
         return await self.grounds.caches.update(checkout(), self.door)
 
-    async def workspace(self, queue=1, start=None):
+    async def workspace(self, queue=1):
         workspace = self.grounds.workspace(checkout(queue))
-        await workspace.make(checkout(queue), await self.base(), self.door, start)
+        await workspace.create(checkout(queue), await self.base())
         return workspace
+
+    async def prepare(self, files=None, task=None, **fields):
+        """As for a run. Returns the workspace, and the commit that is reported."""
+        wanted = checkout().model_copy(update={"files": list(files or {}), **fields})
+        lease = Lease(run=1, epoch=1)
+        order = Execute.model_construct(
+            lease=lease, ticket="t", checkout=wanted, task=task or StepTask.model_construct()
+        )
+        self.files, workspace = files, self.grounds.workspace_for(order)
+        preparation = Preparation(order, workspace, self.grounds, self, self.notices.append, lambda *_: None)
+        return workspace, await preparation.carry_out()
+
+    async def call(self, call, *_, **__):
+        """The bus. The base is fresh as it is."""
+        return SuppliedFiles(files=self.files) if call is READ_RUN_FILES else None
 
     async def take(self, workspace, most=2**20):
         async with borrowing(self.git.folder.with_name("taken"), workspace.cache) as git:
@@ -50,7 +69,9 @@ class Project:
 @pytest.fixture
 async def project(tmp_path):
     umask = os.umask(0o077)
-    settings = SandboxSettings(nats_url="", nats_password="", sandbox_dir=tmp_path / "sand box's", door_url="")
+    settings = SandboxSettings(
+        nats_url="nats://127.0.0.1:1", nats_password="", sandbox_dir=tmp_path / "sand box's", door_url=""
+    )
     try:
         async with cleared(settings) as grounds:
             project = Project(grounds, folders.make_ours(tmp_path / "project"))
@@ -90,9 +111,71 @@ async def test_a_lost_workspace_starts_from_the_queues_commit_which_stays_out_of
     folders.make_ours(half_made.checkout / ".git").joinpath("config.lock").touch()
     assert not half_made.exists()
 
-    workspace = await project.workspace(start=Start(head, "refs/queues/1"))
+    workspace, _ = await project.prepare(head=head)
     assert await said(workspace, "git fsck --no-progress; git rev-parse HEAD; cat work") == [head, "work"]
     assert (await Git(workspace.cache).run("cat-file", "-e", head)).code != 0
+
+
+async def test_a_readers_checkout_follows_the_base_and_its_home_stays(project):
+    workspace, first = await project.prepare(mode=CheckoutMode.BASE)
+    assert first == await project.git("rev-parse", "HEAD")
+    await workspace.script("echo kept >~/session; git config --file ~/.gitconfig core.fsmonitor 'touch .git/planted'")
+    for damage in ("chmod +x README; touch stray", "chmod 0 .git/objects"):
+        await workspace.script(damage)
+        moved = await project.commit(f"NEWS{len(damage)}")
+        again, commit = await project.prepare(mode=CheckoutMode.BASE)
+        assert (again.checkout, commit) == (workspace.checkout, moved)
+        assert await said(again, "git status --porcelain; git rev-parse @; cat ~/session") == [moved, "kept"]
+        assert not (again.checkout / ".git/planted").exists()
+
+    passing, commit = await project.prepare(mode=CheckoutMode.THROWAWAY, queue=2, head="1" * 40)
+    assert (passing.disposable, commit, project.grounds.queues()) == (True, moved, [1])
+    await project.grounds.dispose(1)
+    assert project.grounds.queues() == []
+
+
+async def test_a_stale_workspace_is_made_again_and_set_aside_if_it_has_unsaved_work(project):
+    workspace, _ = await project.prepare()
+    await workspace.script("git commit -qm saved --allow-empty")
+    workspace.record_saved((await project.take(workspace)).head)
+    await project.git("switch", "--detach")
+    head = await project.commit("elsewhere")
+    await project.git("update-ref", "refs/queues/1", head)
+    assert not project.grounds.workspace(checkout().model_copy(update={"generation": 1})).exists()
+
+    workspace, _ = await project.prepare(generation=1, head=head)
+    assert not (project.grounds.folder / "aside").exists()
+    await workspace.script("git switch -qc side; git commit -qm unsaved --allow-empty; git switch -q -")
+    workspace, _ = await project.prepare(generation=2, head=head)
+    assert await said(workspace, "git rev-parse HEAD; git branch --list side") == [head]
+    (aside,) = (project.grounds.folder / "aside").iterdir()
+    assert (aside / "checkout/.git/refs/heads/side").exists()
+    assert any(str(aside) in notice for notice in project.notices)
+
+
+async def test_supplied_files_are_ignored_and_follow_no_link(project, tmp_path):
+    files = {".env": "KEY=one", "-a b/#é/local.yml": "two"}
+    outside = tmp_path / "outside"
+    folders.make_workers(outside)
+    workspace, _ = await project.prepare(files)
+    show = "cat .env ./-a*/*/local.yml README; git status --porcelain"
+    assert await said(workspace, show) == ["KEY=one", "two", "README"]
+
+    for trap in (
+        'ln -sf README .env; rm -r ./-a*; ln -s "$1" "./-a b"; ln -sf ../../README .git/info/exclude',
+        'rm .env; ln README .env; ln -sf "$1/new" "./-a b/#é/local.yml"; chmod 0 "./-a b"',
+        "rm -r .env .git/info; mkfifo .env",
+    ):
+        await workspace.script(trap, str(outside))
+        await project.prepare(files | {".env": "KEY=new"})
+        assert await said(workspace, show) == ["KEY=new", "two", "README"]
+    assert not list(outside.iterdir())
+
+    await project.prepare()
+    assert not (workspace.checkout / ".env").exists()
+    for path in ("README", "README/inner"):
+        with pytest.raises(RepositoryUnusable, match="the repository tracks README"):
+            await project.prepare({path: "text"})
 
 
 async def test_a_git_of_ours_that_is_killed_is_not_held_against_the_worker(project, tmp_path):

@@ -5,13 +5,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, ValidatorFunctionWrapHandler, WrapValidator
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RepositoryUnusable, VaultLocked
 from domo_contracts.events import Event
-from domo_contracts.values import ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
+from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
 
 
 class LandingMode(StrEnum):
@@ -37,6 +37,28 @@ def _repo(value: str) -> str:
     return value
 
 
+def _file_path(value: str) -> str:
+    parts = [part for part in value.split("/") if part not in ("", ".")]
+    if not parts or value.startswith(("/", "~")) or value.endswith("/") or ".." in parts:
+        raise ValueError("must be the path of a file from the repository's root, such as .env or config/local.yml")
+    if any(part.lower() in (".git", ".gitattributes", ".gitignore", ".gitmodules") for part in parts):
+        raise ValueError("must not be one of git's own files")
+    if re.search(r"[*?\[\\\t]", value) or CONTROLS.search(value):
+        raise ValueError("must not hold a control character, or any of * ? [ \\")
+    return "/".join(parts)
+
+
+def _files(value: object, validate: ValidatorFunctionWrapHandler) -> dict[str, str]:
+    files: dict[str, str] = validate(value)
+    if isinstance(value, dict) and len(files) < len(value):
+        raise ValueError("must name each path once")
+    if any(inner.startswith(f"{outer}/") for inner in files for outer in files):
+        raise ValueError("must not name one path both as a file and as a folder")
+    return files
+
+
+FilePath = Annotated[Line, Field(max_length=255), AfterValidator(_file_path)]
+Files = Annotated[dict[FilePath, Name], Field(max_length=limits.SUPPLIED_FILES), WrapValidator(_files)]
 Repo = Annotated[Line, AfterValidator(_repo)]
 Author = Annotated[Line, AfterValidator(_author)]
 ShellCommand = Annotated[
@@ -64,6 +86,8 @@ class ProjectSettings(Input):
     merge: MergeMethod = MergeMethod.REBASE
     author: Author | None = None
     """`Name <address>` for the commits that land. Default: as the agent made them."""
+    files: Files = Field(default={})
+    """Untracked files, such as `.env`, each with the secret that holds its text. Runs get them, and they never land."""
 
 
 class NewProject(ProjectSettings):
@@ -94,7 +118,7 @@ class Project(Model):
     landing: LandingMode
     merge: MergeMethod
     author: str | None
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field(default={})
     created_at: datetime
 
 

@@ -6,6 +6,8 @@ ticket or a free agent's token as the password, and the train asks the engine wh
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, Call
 from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, Unauthorized, VaultLocked
@@ -14,6 +16,8 @@ from domo_contracts.values import GitPath, Model, Nothing, Paging, WithToken
 
 PUSH_BYTES_READ = 4 * limits.PACK_BYTES
 """Git hears why a push is refused only once it has sent all of it, so this much is read and thrown away."""
+DOOR_ORIGIN = "X-Door-Origin"
+"""The door tells the train in this header how the client reached it. Git LFS wants whole addresses in its answers."""
 
 
 def base_ref(base: str) -> str:
@@ -53,7 +57,7 @@ class GrantQuery(Model):
 
 class Grant(Model):
     project: Project
-    read: list[str] = []
+    read: list[str] = Field(default=[])
     """The refs that a ticket may fetch. No other is shown or served."""
     write: str | None = None
     """The one ref that a ticket may push. It may be forced, since an agent may rebase."""
@@ -152,6 +156,10 @@ REFRESH_BASE = Call(
     TRAIN, "repositories.refresh", WithToken[Nothing], Nothing, {SANDBOX}, (Unauthorized, *_REMOTE), timeout=1800
 )
 """Fetches the base of the ticket's project from its remote. A sandbox asks before it makes a queue's workspace."""
+FETCH_SUBMODULES = Call(
+    TRAIN, "repositories.modules", WithToken[OfCommit], Submodules, {SANDBOX}, (Unauthorized, *_REMOTE), timeout=1800
+)
+"""Fetches the submodules of a commit of the ticket's project from their remotes, nested ones too."""
 INSPECT_COMMIT = Call(TRAIN, "repositories.inspect", CommitQuery, CommitFacts, {ENGINE}, timeout=30)
 READ_DIFF = Call(TRAIN, "repositories.diff", DiffRequest, Diff, {GATEWAY}, (NotFound,), timeout=30)
 MAKE_SAMPLE = Call(TRAIN, "repositories.sample", Nothing, SampleRemote, {GATEWAY}, timeout=30)

@@ -1,10 +1,10 @@
-"""What is secret in a supplied file, such as `.env`. Its other lines, like `PORT=8000`, may well be said and committed."""
+"""What is secret in a supplied file, such as `.env`. Its other lines, like `PORT=8000`, may be committed."""
 
 import re
 
 _SHORTEST = 8
 _NAMED = re.compile(
-    r"""(?:key|secret|token|passw(?:or)?d|passphrase|pass|pwd|salt)["']?[ \t]*[=:][ \t]*(?:"(.*?)"|'(.*?)'|([^\s,]+))""",
+    r"""(?:key|secret|token|pass(?:word|wd|phrase)?|pwd|salt)["']?[ \t]*[=:][ \t]*(?:"(.*?)"|'(.*?)'|([^\s,]+))""",
     re.IGNORECASE,
 )
 _IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")

@@ -1,24 +1,23 @@
-"""Git's smart HTTP protocol, streamed to the train and back. The train checks the password; the door holds nothing."""
+"""Git and Git LFS over HTTP, streamed to the train and back. The train checks the password; the door holds nothing."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import httpx
 import structlog
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from domo_contracts import limits
 from domo_contracts.errors import Unavailable
-from domo_contracts.repositories import PUSH_BYTES_READ
-from domo_contracts.values import Name
+from domo_contracts.repositories import DOOR_ORIGIN, PUSH_BYTES_READ
+from domo_contracts.values import Id, Name
 from domo_runtime.logs import current_request_id
 from domo_runtime.web.bodies import bounded
 from domo_runtime.web.frame import REQUEST_ID
 
 log = structlog.get_logger(__name__)
-
-router = APIRouter(prefix="/git/{project}.git", include_in_schema=False)
 
 _CONTENT = {b"content-type", b"content-encoding", b"content-length"}
 _TO_TRAIN = {b"authorization", b"git-protocol", b"accept", b"accept-encoding", b"user-agent", *_CONTENT}
@@ -36,30 +35,60 @@ def train_client(url: str) -> httpx.AsyncClient:
     )
 
 
-@router.get("/info/refs")
-async def advertise(request: Request, project: Name) -> Response:
-    return await _relay(request, f"/git/{project}.git/info/refs")
+def _repository(project: Name, key: Name | None = None) -> str:
+    return f"/git/{project}.git/modules/{key}" if key else f"/git/{project}.git"
 
 
-@router.post("/git-upload-pack")
-async def fetch(request: Request, project: Name) -> Response:
-    return await _relay(request, f"/git/{project}.git/git-upload-pack")
+_Repository = Annotated[str, Depends(_repository)]
+_routes = APIRouter()
 
 
-@router.post("/git-receive-pack")
-async def push(request: Request, project: Name) -> Response:
-    return await _relay(request, f"/git/{project}.git/git-receive-pack")
+@_routes.get("/info/refs")
+async def advertise(request: Request, repository: _Repository) -> Response:
+    return await _relay(request, f"{repository}/info/refs", 0)
 
 
-async def _relay(request: Request, path: str) -> Response:
+@_routes.post("/git-upload-pack")
+async def fetch(request: Request, repository: _Repository) -> Response:
+    return await _relay(request, f"{repository}/git-upload-pack", limits.BODY_BYTES)
+
+
+@_routes.post("/git-receive-pack")
+async def push(request: Request, repository: _Repository) -> Response:
+    # Git declares the length only of a small push, and the train tells it why a large one is refused.
+    limit = limits.PACK_BYTES if "Content-Length" in request.headers else PUSH_BYTES_READ
+    return await _relay(request, f"{repository}/git-receive-pack", limit)
+
+
+@_routes.post("/info/lfs/objects/batch")
+async def large_files(request: Request, repository: _Repository) -> Response:
+    return await _relay(request, f"{repository}/info/lfs/objects/batch", limits.BODY_BYTES)
+
+
+@_routes.api_route("/info/lfs/objects/{oid}/{size}", methods=["GET", "PUT"])
+async def large_file(request: Request, repository: _Repository, oid: Name, size: Id) -> Response:
+    return await _relay(request, f"{repository}/info/lfs/objects/{oid}/{size}", limits.LFS_FILE_BYTES)
+
+
+router = APIRouter(prefix="/git/{project}.git", include_in_schema=False)
+router.include_router(_routes)
+router.include_router(_routes, prefix="/modules/{key}")
+
+
+async def _relay(request: Request, path: str, limit: int) -> Response:
+    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.url.scheme
+    ours = {REQUEST_ID: current_request_id() or "", DOOR_ORIGIN: f"{scheme}://{request.url.netloc}"}
     train: httpx.AsyncClient = request.app.state.train
     # Not `build_request`, which would add headers of its own, such as an Accept-Encoding that git never sent.
     asked = httpx.Request(
         request.method,
         train.base_url.join(path),
         params=request.query_params.multi_items(),  # type: ignore[arg-type]
-        headers=[*_only(_TO_TRAIN, request.headers.raw), (REQUEST_ID.encode(), (current_request_id() or "").encode())],
-        content=bounded(request, limits.PACK_BYTES if "Content-Length" in request.headers else PUSH_BYTES_READ),
+        headers=[
+            *_only(_TO_TRAIN, request.headers.raw),
+            *((name.encode(), text.encode()) for name, text in ours.items()),
+        ],
+        content=bounded(request, limit),
         extensions={"timeout": train.timeout.as_dict()},
     )
     try:

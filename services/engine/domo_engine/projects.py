@@ -39,6 +39,11 @@ async def _probed_base(ctx: Ctx, remote: Remote) -> str:
     return (await ctx.service.bus.call(PROBE_REMOTE, remote)).base
 
 
+async def _reserve_files(ctx: Ctx, files: dict[str, str]) -> None:
+    if files:
+        await ctx.service.bus.call(RESERVE_SECRETS, Reservation(names=list(files.values()), use=SecretUse.FILE))
+
+
 async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, phases: tuple[Phase, ...], what: str) -> None:
     query = select(QueueRow.id).where(QueueRow.project_id == project.id, QueueRow.phase.in_(phases))
     if queue := await tx.scalar(query.limit(1)):
@@ -48,6 +53,7 @@ async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, phases: tuple[Phase,
 @routes.handle(api.ADD_PROJECT)
 async def add(ctx: Ctx, new: api.NewProject) -> api.Project:
     base = await _probed_base(ctx, Remote(repo=new.repo, base=new.base, credential=new.credential))
+    await _reserve_files(ctx, new.files)
     project = ProjectRow(**new.model_dump() | {"base": base})
     ctx.tx.add(project)
     try:
@@ -63,6 +69,7 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
     changes = request.body.model_dump(exclude_unset=True)
     if "repo" in changes and changes["repo"] is None:
         raise InvalidInput("repo: A project needs a repository.")
+    await _reserve_files(ctx, request.body.files)
     if changes.keys() & Remote.model_fields:
         before = Remote.model_validate(await named_project(ctx.tx, request.name), from_attributes=True)
         await ctx.tx.rollback()  # Hold no transaction while the remote is asked.

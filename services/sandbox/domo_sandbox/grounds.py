@@ -3,17 +3,18 @@
 import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from domo_contracts.agents import Role
-from domo_contracts.orders import Checkout, Execute, HandOver, Lease
+from domo_contracts.orders import Checkout, CheckoutMode, Execute, HandOver, Lease, StepTask
 from domo_sandbox.cage.cages import Cages
 from domo_sandbox.cage.network import Network
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.repositories import Caches, Door
-from domo_sandbox.workspaces.workspace import Workspace
+from domo_sandbox.workspaces.workspace import Workspace, remove_workspace
 
 
 class Grounds:
@@ -25,18 +26,32 @@ class Grounds:
         self.private = (folder, *(path.absolute() for path in settings.private_paths))
 
     def workspace(self, checkout: Checkout, root: Path | None = None) -> Workspace:
-        """The queue's own, unless another place is given."""
-        root = root or self.folder / "work" / str(checkout.queue)
-        return Workspace(root, self.caches.path(checkout), self.cages, self.private)
+        """The queue's own."""
+        return Workspace(
+            root or self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout
+        )
+
+    def workspace_for(self, order: Execute) -> Workspace:
+        checkout = order.checkout
+        if isinstance(order.task, StepTask) and checkout.mode != CheckoutMode.THROWAWAY:
+            return self.workspace(checkout)
+        root, cache = self.scratch(order.lease), self.caches.path(checkout)
+        return Workspace(root, cache, self.cages, self.private, checkout, disposable=True)
+
+    def _root(self, queue: int) -> Path:
+        return self.folder / "work" / str(queue)
+
+    def set_aside(self, workspace: Workspace) -> Path:
+        """Returns where it lies now, for the operator to look at and to delete."""
+        name = f"{workspace.root.name}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+        return workspace.root.rename(folders.make_ours(self.folder / "aside") / name)
 
     def queues(self) -> list[int]:
         """Those that have a workspace here."""
         return sorted(int(root.name) for root in self.folder.glob("work/*") if root.name.isdecimal())
 
     async def dispose(self, queue: int) -> None:
-        root = self.folder / "work" / str(queue)
-        (root / "made").unlink(missing_ok=True)  # So that what a crash leaves of it counts for nothing.
-        await folders.remove(root)
+        await remove_workspace(self._root(queue))
 
     def free_mb(self) -> int:
         return shutil.disk_usage(self.folder).free // 2**20

@@ -40,6 +40,7 @@ class LandingRow(Base):
     unchecked: Mapped[bool]
     push_begun: Mapped[bool]
     conflicts: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    reasons: Mapped[list[str]] = mapped_column(ARRAY(Text))
     obstacle: Mapped[str | None]
     vault_locked: Mapped[bool]
     version: Mapped[int]

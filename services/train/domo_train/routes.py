@@ -4,7 +4,9 @@ import posixpath
 import unicodedata
 
 from domo_contracts.errors import NotFound
+from domo_contracts.projects import Project
 from domo_contracts.repositories import (
+    FETCH_SUBMODULES,
     GET_GRANT,
     INSPECT_COMMIT,
     MAKE_SAMPLE,
@@ -16,9 +18,11 @@ from domo_contracts.repositories import (
     Diff,
     DiffRequest,
     GrantQuery,
+    OfCommit,
     Probed,
     Remote,
     SampleRemote,
+    Submodules,
     base_ref,
     queue_ref,
 )
@@ -30,6 +34,7 @@ from domo_train.repositories.diffs import read_diff
 from domo_train.repositories.history import own_work
 from domo_train.repositories.store import shown
 from domo_train.service import Train
+from domo_train.submodules.fetching import Fetcher
 
 routes = Routes[Train]()
 
@@ -45,14 +50,29 @@ async def make_sample(context: Context[Train], _: Nothing) -> SampleRemote:
     return SampleRemote(repo=str(await sample.remote_in(context.service.folder / "sample")))
 
 
+async def _project_of(train: Train, ticket: str) -> Project:
+    return (await train.bus.call(GET_GRANT, WithToken[GrantQuery](token=ticket, body=GrantQuery()))).project
+
+
 @routes.handle(REFRESH_BASE)
 async def refresh_base(context: Context[Train], ticket: WithToken[Nothing]) -> Nothing:
     train = context.service
-    project = (await train.bus.call(GET_GRANT, WithToken[GrantQuery](token=ticket.token, body=GrantQuery()))).project
+    project = await _project_of(train, ticket.token)
     repository = await train.repositories.of(project.id)
     async with train.remotes.connect(project, repository) as connection:
         await connection.fetch(repository, project.base)
     return Nothing()
+
+
+@routes.handle(FETCH_SUBMODULES)
+async def fetch_submodules(context: Context[Train], request: WithToken[OfCommit]) -> Submodules:
+    train = context.service
+    project = await _project_of(train, request.token)
+    repository = await train.repositories.of(project.id)
+    commit, tip = await repository.commit(request.body.commit), await repository.commit(base_ref(project.base))
+    if commit is None or tip is None:
+        raise NotFound(f"The train does not hold both {project.base} and commit {request.body.commit}.")
+    return await Fetcher(train, project, repository, tip).fetch(commit)
 
 
 @routes.handle(INSPECT_COMMIT)

@@ -1,8 +1,9 @@
 """The sandbox's folder. Modes are always set outright, since the operator's umask may shut the workers' user out.
 
-cache/PROJECT.git   the base alone
+cache/PROJECT.git   the base alone, with its Git LFS files and the project's submodules
 work/QUEUE/         a queue's workspace
-scratch/RUN/        a check's workspace, or the repository of a hand-over
+aside/QUEUE-TIME/   a stale workspace with unsaved work
+scratch/RUN/        a workspace for one run, or the repository of a hand-over
 """
 
 import asyncio
@@ -10,7 +11,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from domo_runtime.lifecycle import CannotStart
@@ -58,9 +59,10 @@ def make_workers(folder: Path) -> None:
 def share(folder: Path) -> None:
     """Let workers read what we have put into a folder of ours."""
     for path in folder.rglob("*"):
-        mode = path.lstat().st_mode
-        if not stat.S_ISLNK(mode):
-            path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
+        with suppress(FileNotFoundError):  # Another run's draft, in a cache.
+            mode = path.lstat().st_mode
+            if not stat.S_ISLNK(mode):
+                path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 async def remove(folder: Path) -> None:

@@ -20,7 +20,8 @@ from domo_contracts.values import clipped, storable
 from domo_runtime.git import Git, GitFailed, GitKilled
 from domo_runtime.loops import background, backoff
 from domo_sandbox.grounds import Grounds
-from domo_sandbox.workspaces.repositories import FETCH, TRANSFER_SECONDS, Caches, Door, borrowing
+from domo_sandbox.workspaces import large_files
+from domo_sandbox.workspaces.repositories import FETCH, TRANSFER_SECONDS, borrowing
 from domo_sandbox.workspaces.workspace import Workspace
 
 log = structlog.get_logger(__name__)
@@ -40,7 +41,7 @@ printf '%s\\0' "$unfinished"
 git --git-dir=.git -c core.fsmonitor=false --no-optional-locks \\
     status --porcelain -z --no-renames --untracked-files=no --ignore-submodules=untracked
 """
-_VERDICT = re.compile(r"\[remote rejected\]|unpack failed|exceeds maximum allowed size|HTTP 413|error: 413")
+_VERDICT = re.compile(r"\[remote rejected\]|HTTP 413|error: 413")
 _NOT_THE_WORKERS_FAULT = re.compile(
     r"No space left on device|Disk quota exceeded|failed to (update|lock)|unable to (create|migrate)"
 )
@@ -58,9 +59,10 @@ async def hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
     try:
         async with borrowing(grounds.scratch(order.lease), workspace.cache) as git:
             state = await take(workspace, git, limits.PACK_BYTES)
-            await _push(order, git, grounds.caches, grounds.door(order))
-    except Refused as refusal:
+            await _push(order, workspace, git, grounds)
+    except (Refused, large_files.NotTaken) as refusal:
         return HandedOver(lease=order.lease, refused=clipped(str(refusal), 4000))
+    workspace.record_saved(state.head)
     return HandedOver(lease=order.lease, workspace=state)
 
 
@@ -114,12 +116,13 @@ def _weight(folder: Path) -> int:
     return total
 
 
-async def _push(order: HandOver, git: Git, caches: Caches, door: Door) -> None:
-    refspec = f"+{_TAKEN}:{queue_ref(order.checkout.queue)}"
+async def _push(order: HandOver, workspace: Workspace, git: Git, grounds: Grounds) -> None:
+    door, refspec = grounds.door(order), f"+{_TAKEN}:{queue_ref(order.checkout.queue)}"
     for delay in backoff():
         try:
             # Git leaves out only what it knows the train to have. Without the train's base, that may be nothing.
-            await caches.update(order.checkout, door)
+            base = await grounds.caches.update(order.checkout, door)
+            await large_files.upload(door, workspace, git, _TAKEN, base.commit)
             await door.opened(git)("push", "--quiet", door.url, refspec, timeout=TRANSFER_SECONDS)
             return
         except GitFailed as failure:

@@ -18,8 +18,23 @@ from domo_sandbox.workspaces import folders
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 TRANSFER_SECONDS = 3600
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 _SILENT_SECONDS = 300
+
+# Submodules are cloned from caches that another user owns. An old commit's LFS files are not here, and stay pointers.
+_WORKERS_CONFIG = """\
+[safe]
+directory = *
+[protocol "file"]
+allow = always
+[filter "lfs"]
+clean = git-lfs clean -- %f
+smudge = git-lfs smudge -- %f
+process = git-lfs filter-process
+required = true
+[lfs]
+skipDownloadErrors = true
+"""
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,9 @@ class Door:
     def of(cls, door_url: str, checkout: Checkout, ticket: str) -> "Door":
         return cls(f"{door_url.rstrip('/')}/git/{checkout.project}.git", ticket)
 
+    def to_submodule(self, key: str) -> "Door":
+        return Door(f"{self.url}/modules/{key}", self.ticket)
+
     def opened(self, git: Git) -> Git:
         credential = base64.b64encode(f"sandbox:{self.ticket}".encode()).decode()
         config = {
@@ -44,12 +62,12 @@ class Door:
         }
         return git.using(config=config)
 
-    async def fetch(self, git: Git, ref: str, into: str) -> None:
+    async def fetch(self, git: Git, refspec: str) -> None:
         """Sits out a restart of the door or the train, and then raises `GitFailed`."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         for delay in backoff():
             try:
-                await self.opened(git)(*FETCH, self.url, f"+{ref}:{into}", timeout=TRANSFER_SECONDS)
+                await self.opened(git)(*FETCH, "--prune", self.url, refspec, timeout=TRANSFER_SECONDS)
                 return
             except GitFailed:
                 if time.monotonic() > deadline:
@@ -76,15 +94,45 @@ class Caches:
     async def update(self, checkout: Checkout, door: Door) -> Base:
         cache, ref = self.path(checkout), base_ref(checkout.base)
         async with self._locks[checkout.project_id]:
-            # No other git writes here, so these are what a killed one left.
-            for leftover in itertools.chain(*map(cache.glob, ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"))):
-                leftover.unlink(missing_ok=True)
-            git = await _initialised(cache)
+            git = await _taken_over(cache)
+            _write_workers_config(cache)
             # A former base goes: as `a`, it would stand in the way of `a/b`.
             for former in set((await git("for-each-ref", "--format=%(refname)")).split("\n")) - {ref, ""}:
                 await git("update-ref", "-d", former)
-            await door.fetch(git, ref, ref)
+            await door.fetch(git, f"+{ref}:{ref}")
             return Base(cache, await git("rev-parse", "--verify", ref))
+
+    async def submodule(self, checkout: Checkout, key: str, door: Door) -> Git:
+        async with self._locks[checkout.project_id]:
+            git = await _taken_over(submodule_cache(self.path(checkout), key))
+            await door.fetch(git, "+refs/*:refs/*")
+            return git
+
+
+def submodule_cache(cache: Path, key: str) -> Path:
+    return cache / "modules" / f"{key}.git"
+
+
+def workers_config(cache: Path) -> Path:
+    return cache / "workers-config"
+
+
+def _write_workers_config(cache: Path) -> None:
+    draft = cache / "workers-config.lock"
+    draft.write_text(_WORKERS_CONFIG)
+    draft.chmod(0o644)
+    draft.replace(workers_config(cache))
+
+
+async def _taken_over(cache: Path) -> Git:
+    # No other git writes here, so these are what a killed one left.
+    for leftover in itertools.chain(*map(cache.glob, ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"))):
+        leftover.unlink(missing_ok=True)
+    return await _initialised(cache)
+
+
+def opened(folder: Path) -> Git:
+    return Git(folder, env={"GIT_DIR": "."})
 
 
 @asynccontextmanager
@@ -103,6 +151,6 @@ async def borrowing(folder: Path, cache: Path) -> AsyncIterator[Git]:
 
 async def _initialised(folder: Path) -> Git:
     """Safe to repeat, and so it completes a repository that a crash left half made."""
-    git = Git(folders.make_ours(folder), env={"GIT_DIR": "."})
+    git = opened(folders.make_ours(folder))
     await git("init", "--quiet", "--bare", "--template=", "--shared=0644")
     return git

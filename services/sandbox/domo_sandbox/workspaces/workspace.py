@@ -4,25 +4,31 @@ All three are the worker's, which can plant commands in them, so git runs there 
 lie beside them. A workspace exists once `made` does: whatever a crash left without it is thrown away.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from domo_contracts.orders import Checkout
+from domo_contracts.orders import Checkout, CheckoutMode
+from domo_contracts.repositories import Submodule
 from domo_contracts.values import clipped, storable
 from domo_runtime.git import GitFailed
 from domo_sandbox.cage.cages import Cages, Job
 from domo_sandbox.cage.policy import Policy
 from domo_sandbox.workspaces import folders
-from domo_sandbox.workspaces.repositories import Base, Door, borrowing
+from domo_sandbox.workspaces.repositories import Base, Door, borrowing, submodule_cache, workers_config
 
 _MAKE_SECONDS = 3600
 _GIT_SECONDS = 300
 _OUTPUT_BYTES = 2**20
 
+_CONFIGURE = """
+config=$1 cache=$2 base=$3 base_commit=$4
+[ -n "$GIT_CONFIG_GLOBAL" ] || git config --global --replace-all include.path "$config" 'workers-config$'
+"""
 # This is `git clone --shared`, which itself refuses a cache that another user owns.
-_MAKE = """
-cache=$1 base=$2 base_commit=$3 branch=$4 commit=$5 source=$6
+_MAKE = f"""{_CONFIGURE}
+branch=$5 commit=$6 source=$7
 git init --quiet --initial-branch="$branch"
 printf '%s\\n' "$cache/objects" >.git/objects/info/alternates
 git remote add origin "$cache"
@@ -31,14 +37,43 @@ git config remote.origin.uploadpack "$upload"
 git update-ref "refs/remotes/origin/$base" "$base_commit"
 git symbolic-ref refs/remotes/origin/HEAD "refs/remotes/origin/$base"
 [ -z "$source" ] || git fetch --quiet --no-tags --no-write-fetch-head --upload-pack="$upload" "$source" refs/heads/start
+[ -z "$source" ] || [ ! -d "$source/lfs" ] || cp -R "$source/lfs" .git/
 git reset --quiet --hard "$commit"
 """
-# Nothing runs in the workspace now, so a lock is what a killed git left.
-_CATCH_UP = """
-cache=$1 base=$2 base_commit=$3
+# Nothing runs in the workspace now, so a lock is what a killed git left. A restore may have moved the cache.
+_CATCH_UP = f"""
 find .git -type f -name '*.lock' -delete
-printf '%s\\n' "$cache/objects" >.git/objects/info/alternates
+rm -f "$HOME/.gitconfig.lock"
+printf '%s\\n' "$2/objects" >.git/objects/info/alternates
+{_CONFIGURE}
+git --git-dir=.git config remote.origin.url "$cache"
 git --git-dir=.git -c core.hooksPath=/dev/null update-ref "refs/remotes/origin/$base" "$base_commit"
+"""
+# What git ignores stays, since `setup` made it.
+_FOLLOW = f"""{_CATCH_UP}
+git reset --quiet --hard "$base_commit"
+git clean --quiet -ffd
+"""
+# A submodule that is there is the worker's, and stays at its commit unless it is to be reset.
+_SUBMODULES = """
+reset=$1; shift
+while [ $# -gt 0 ]; do
+    parent=./$1 path=$2 name=$3 cache=$4 url=$5; shift 5
+    [ -e "$parent/.git" ] || continue
+    git -C "$parent" config "submodule.$name.url" "$url"
+    if [ -e "$parent/$path/.git" ]; then
+        (cd "$parent/$path"
+         printf '%s\\n' "$cache/objects" >"$(git rev-parse --git-path objects/info/alternates)"
+         git config remote.origin.url "$url")
+        [ -n "$reset" ] || continue
+    fi
+    git -C "$parent" ls-files --error-unmatch -- ":(literal)$path" >/dev/null 2>&1 || continue
+    git -C "$parent" submodule --quiet update --init --checkout --force --reference "$cache" -- ":(literal)$path"
+done
+"""
+_UNSAVED = """
+git --git-dir=.git rev-list --max-count=1 --all --not --remotes=origin "$@"
+git --git-dir=.git -c core.fsmonitor=false status --porcelain
 """
 
 
@@ -51,16 +86,26 @@ class Start:
 
 
 class Workspace:
-    def __init__(self, root: Path, cache: Path, cages: Cages, private: Sequence[Path]) -> None:
+    def __init__(
+        self, root: Path, cache: Path, cages: Cages, private: Sequence[Path], of: Checkout, *, disposable: bool = False
+    ) -> None:
         self.root = root
         self.cache = cache
         self.cages = cages
+        self.disposable = disposable
+        """It serves one run, and is removed afterwards."""
         self._private = private
+        self._generation = str(of.generation)
+        # A worker that may only read the checkout must not steer our git, which may write it, from its home.
+        self._env = {"GIT_CONFIG_GLOBAL": str(workers_config(cache))} if of.mode == CheckoutMode.BASE else {}
         self.checkout, self.home, self.tmp = root / "checkout", root / "home", root / "tmp"
-        self._made, self._set_up = root / "made", root / "set-up"
+        self._made, self._set_up, self._saved = root / "made", root / "set-up", root / "saved"
 
     def exists(self) -> bool:
-        return self._made.exists()
+        return self._made.exists() and not self.is_stale()
+
+    def is_stale(self) -> bool:
+        return self._made.exists() and self._made.read_text() != self._generation
 
     def policy(self, read: Sequence[Path] = (), path: Sequence[Path] = ()) -> Policy:
         write = (self.checkout, self.home, self.tmp)
@@ -70,23 +115,60 @@ class Workspace:
         """Without the worker's home, where git would read its global configuration."""
         return Policy(self.checkout, Path("/nonexistent"), self.tmp, (self.cache, self.checkout), (), self._private)
 
-    async def make(self, checkout: Checkout, base: Base, door: Door, start: Start | None) -> None:
-        await folders.remove(self.root)
+    async def create(
+        self, checkout: Checkout, base: Base, commit: str | None = None, source: Path | None = None
+    ) -> None:
+        """In an empty checkout: at the base, or at a commit that the repository `source` has as `start`."""
         folders.make_ours(self.root)
-        facts = (str(self.cache), checkout.base, base.commit, checkout.branch)
+        self.record_set_up(None)
+        start = (checkout.branch, commit or base.commit, str(source or ""))
+        read = [source] if source else []
+        await self.script(_MAKE, *self._facts(checkout, base), *start, read=read, seconds=_MAKE_SECONDS)
+        self.record_saved(commit or base.commit)
+        draft = self._made.with_suffix(".new")
+        draft.write_text(self._generation)
+        draft.replace(self._made)
+
+    async def make(self, checkout: Checkout, base: Base, door: Door, start: Start | None) -> None:
+        await self.remove()
         if start is None:
-            await self.script(_MAKE, *facts, base.commit, "", seconds=_MAKE_SECONDS)
-        else:
-            async with borrowing(self.root / "start.git", self.cache) as git:
-                await door.fetch(git, start.ref, "refs/heads/start")
-                await self.script(
-                    _MAKE, *facts, start.commit, str(git.folder), read=[git.folder], seconds=_MAKE_SECONDS
-                )
-        self._made.touch()
+            return await self.create(checkout, base)
+        async with borrowing(self.root / "start.git", self.cache) as git:
+            await door.fetch(git, f"+{start.ref}:refs/heads/start")
+            await self.create(checkout, base, start.commit, git.folder)
+
+    async def remove(self) -> None:
+        await remove_workspace(self.root)
 
     async def catch_up(self, checkout: Checkout, base: Base) -> None:
         """Moves `origin/<base>`. Raises `GitFailed` if the worker has broken its repository."""
-        await self.script(_CATCH_UP, str(self.cache), checkout.base, base.commit)
+        await self.script(_CATCH_UP, *self._facts(checkout, base))
+
+    async def follow(self, checkout: Checkout, base: Base) -> None:
+        """Moves the files to the base as well."""
+        await self.script(_FOLLOW, *self._facts(checkout, base), seconds=_MAKE_SECONDS)
+        self.record_saved(base.commit)
+
+    def _facts(self, checkout: Checkout, base: Base) -> tuple[str, ...]:
+        return (str(workers_config(self.cache)), str(self.cache), checkout.base, base.commit)
+
+    async def check_out_submodules(self, modules: Iterable[Submodule], *, reset: bool) -> None:
+        words: list[str] = []
+        for module in modules:
+            cache = submodule_cache(self.cache, module.key)
+            words += (module.parent, module.path, module.name, str(cache), cache.as_uri())
+        await self.script(_SUBMODULES, "yes" if reset else "", *words, seconds=_MAKE_SECONDS)
+
+    def record_saved(self, commit: str) -> None:
+        """The train has it."""
+        self._saved.write_text(commit)
+
+    async def holds_unsaved_work(self) -> bool:
+        """Commits that the train lacks, or files that are in no commit. In doubt it does."""
+        try:
+            return bool(await self.script(_UNSAVED, *self._saved.read_text().split()))
+        except (GitFailed, FileNotFoundError):
+            return True
 
     def is_set_up(self, command: str) -> bool:
         return self._set_up.exists() and self._set_up.read_bytes() == command.encode()
@@ -100,15 +182,26 @@ class Workspace:
         await folders.remove(self.root / "given")
         return folders.make_ours(self.root / "given")
 
-    async def script(self, text: str, *args: str, read: Sequence[Path] = (), seconds: float = _GIT_SECONDS) -> bytes:
-        """Runs git commands of ours in the cage, offline. Returns the start of their output, or raises `GitFailed`."""
+    async def script(
+        self,
+        text: str,
+        *args: str,
+        read: Sequence[Path] = (),
+        stdin: bytes = b"",
+        output: Callable[[bytes], Any] | None = None,
+        seconds: float = _GIT_SECONDS,
+    ) -> bytes:
+        """Runs commands of ours in the cage, offline, or raises `GitFailed`.
+
+        Returns the start of their output, unless `output` is there to take all of it.
+        """
         for folder in (self.checkout, self.home, self.tmp):
             folders.make_workers(folder)
         stdout, stderr = bytearray(), bytearray()
-        job = Job(("/bin/sh", "-ec", text, "sh", *args), self.policy(read))
+        job = Job(("/bin/sh", "-ec", text, "sh", *args), self.policy(read), env=self._env, stdin=stdin)
         async with self.cages.started(
             job,
-            lambda data: stdout.extend(data[: _OUTPUT_BYTES - len(stdout)]),
+            output or (lambda data: stdout.extend(data[: _OUTPUT_BYTES - len(stdout)])),
             lambda data: stderr.extend(data[: _OUTPUT_BYTES - len(stderr)]),
         ) as caged:
             in_time = await caged.exits_within(seconds)
@@ -118,3 +211,8 @@ class Workspace:
             said = clipped(storable(stderr.decode(errors="replace")).strip(), 4000)
             raise GitFailed(said or f"git exited with {caged.exit_code}")
         return bytes(stdout)
+
+
+async def remove_workspace(root: Path) -> None:
+    (root / "made").unlink(missing_ok=True)  # So that what a crash leaves of it counts for nothing.
+    await folders.remove(root)

@@ -34,10 +34,10 @@ class Conflict:
 
 
 def recipe(request: LandingRequest) -> str:
-    """Changes when the same head on the same base would give another candidate."""
+    """Changes when the same head on the same base would give another candidate, or another verdict on it."""
     squashed = request.project.merge is MergeMethod.SQUASH
-    settings = [request.project.author, _squash_message(request) if squashed else None]
-    return hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+    settings = [request.project.author, _squash_message(request) if squashed else None, request.project.files]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
 async def build(repository: Repository, request: LandingRequest, base_commit: str) -> Candidate | Conflict | None:

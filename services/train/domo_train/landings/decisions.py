@@ -7,7 +7,7 @@ from domo_contracts.landings import CheckResult, LandingRequest, Stage
 from domo_contracts.projects import LandingMode
 from domo_train.landings.records import Landing
 
-FINAL = frozenset({Stage.LANDED, Stage.EMPTY, Stage.CONFLICT, Stage.RED})
+FINAL = frozenset({Stage.LANDED, Stage.EMPTY, Stage.CONFLICT, Stage.RED, Stage.REFUSED})
 
 
 class Move(Enum):

@@ -30,6 +30,7 @@ class Landing:
     push_begun: bool = False
     """Stored before the candidate is first pushed. From then on, finding it on the base proves that it landed."""
     conflicts: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
     obstacle: str | None = None
     vault_locked: bool = False
     version: int = 0
@@ -44,6 +45,7 @@ class Landing:
             patch=self.patch,
             unchecked=self.unchecked,
             conflicts=self.conflicts,
+            reasons=self.reasons,
             obstacle=Obstacle(detail=self.obstacle, vault_locked=self.vault_locked) if self.obstacle else None,
         )
 
@@ -65,7 +67,9 @@ class Landing:
 
 def _landing(row: LandingRow) -> Landing:
     values = {field.name: getattr(row, field.name) for field in fields(Landing)}
-    return replace(Landing(**values), stage=Stage(row.stage), conflicts=tuple(row.conflicts))
+    return replace(
+        Landing(**values), stage=Stage(row.stage), conflicts=tuple(row.conflicts), reasons=tuple(row.reasons)
+    )
 
 
 async def of_request(tx: Tx, request: LandingRequest) -> Landing:

@@ -25,7 +25,7 @@ from domo_contracts.repositories import candidate_ref
 from domo_contracts.values import Nothing
 from domo_runtime.git import GitFailed
 from domo_runtime.logs import current_request_id
-from domo_train.landings import candidates, records
+from domo_train.landings import candidates, records, screening
 from domo_train.landings.decisions import Move, Seen, is_confirmed, next_move
 from domo_train.landings.leadership import Leadership
 from domo_train.landings.records import Landing
@@ -59,7 +59,7 @@ class Trip:
             while (move := next_move(self.landing, self._request, self._seen)) is not Move.WAIT:
                 await self._make(move)
         except VaultLocked:
-            await self._obstruct("The vault is locked, and the repository's credential is in it. Log in.", locked=True)
+            await self._obstruct("The vault is locked, and the landing needs a secret from it. Log in.", locked=True)
         except (RepositoryUnusable, Forbidden) as error:
             await self._obstruct(error.detail)
         except OutcomeUnknown as error:
@@ -117,7 +117,8 @@ class Trip:
     async def _build(self) -> None:
         request, base_commit = self._request, self._seen.base_commit
         assert base_commit
-        built = await candidates.build(self._repository, request, base_commit)
+        texts = await self._train.supplied_files(request.project)
+        built = await candidates.build(self._repository, screening.without_secrets(request, texts), base_commit)
         bare = replace(self.landing, base_commit=base_commit, recipe=self._seen.recipe, push_begun=False)
         bare = replace(bare, candidate=None, tree=None, patch=None, check_run=None)
         self._seen = Seen(self._seen.turn, self._seen.recipe, base_commit)
@@ -125,6 +126,10 @@ class Trip:
             await self._store(bare.at(Stage.EMPTY))
         elif isinstance(built, candidates.Conflict):
             await self._store(replace(bare.at(Stage.CONFLICT), conflicts=built.files))
+        elif reasons := await screening.objections(
+            self._train, self._repository, request, base_commit, built.commit, texts
+        ):
+            await self._store(replace(bare.at(Stage.REFUSED), reasons=tuple(reasons)))
         else:
             await self._repository.move(candidate_ref(request.queue), built.commit)
             landing = replace(bare, candidate=built.commit, tree=built.tree, patch=built.patch)
@@ -150,6 +155,9 @@ class Trip:
             try:
                 if not really:
                     await remote.rehearse(*push)
+                    await remote.push_large_files(
+                        self._repository, landing.queue, landing.base_commit, landing.candidate
+                    )
                     await self._look_again()
                 elif await self._get_leave():
                     await remote.push(*push)

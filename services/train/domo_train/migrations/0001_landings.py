@@ -24,6 +24,7 @@ def upgrade() -> None:
             unchecked boolean NOT NULL,
             push_begun boolean NOT NULL,
             conflicts text[] NOT NULL,
+            reasons text[] NOT NULL,
             obstacle text,
             vault_locked boolean NOT NULL,
             version integer NOT NULL,

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +12,19 @@ from domo_contracts.projects import Project
 from domo_contracts.repositories import Remote, base_ref
 from domo_contracts.values import ByName, Nothing
 from domo_contracts.vault import READ_CREDENTIAL
+from domo_runtime import lfs
 from domo_runtime.bus import Bus
 from domo_runtime.git import Finished, Git, GitFailed
+from domo_runtime.lfs import Pointer, Store
 from domo_runtime.logs import conceal
 from domo_runtime.redaction import Redactor
-from domo_train.remotes import failures
+from domo_train.remotes import failures, large_files
 from domo_train.remotes.addresses import Http, Local, Ssh, parse_address
 from domo_train.remotes.credentials import over_http, over_ssh
 from domo_train.remotes.local import LocalRepository
 from domo_train.repositories.store import Repository
 
+_FETCH = ("fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 _LIST_SECONDS = 30
 _FETCH_SECONDS = 1500
 _PUSH_SECONDS = 600
@@ -60,13 +63,57 @@ class Connection:
                 if (tip := await self._tip(base)) == await repository.commit(ref):
                     return tip
                 await repository.make_room_for(base)
-                options = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
-                fetched = await self._git.run("fetch", *options, "origin", f"+{ref}:{ref}", timeout=_FETCH_SECONDS)
+                fetched = await self._git.run(*_FETCH, "origin", f"+{ref}:{ref}", timeout=_FETCH_SECONDS)
                 if "shallow roots are not allowed" in fetched.stderr:  # Only a warning, to git.
                     raise RepositoryUnusable(failures.shallow(self._remote.repo))
                 if fetched.code:
                     raise GitFailed(fetched.stderr)
                 return await repository.git("rev-parse", "--verify", ref)
+
+    async def fetch_all(self, repository: Repository) -> None:
+        """Makes the repository's branches and tags the same as the remote's."""
+        async with repository.base_lock:
+            with self._explaining():
+                listing = await self._git("ls-remote", "--heads", "--tags", "--refs", "origin", timeout=_LIST_SECONDS)
+                theirs = {ref: name for name, ref in re.findall(r"^(\w+)\t(.+)$", listing, re.M)}
+                if theirs != await repository.refs("refs/heads", "refs/tags"):
+                    repository.remove_locks()
+                    refspecs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+                    await self._git(*_FETCH, "--quiet", "--prune", "origin", *refspecs, timeout=_FETCH_SECONDS)
+
+    async def fetch_commit(self, commit: str) -> bool:
+        """One that is on no branch, which not every server gives out."""
+        with self._explaining():
+            return (await self._git.run(*_FETCH, "origin", commit, timeout=_FETCH_SECONDS)).code == 0
+
+    async def fetch_large_files(self, pointers: Sequence[Pointer], store: Store) -> None:
+        """Those that the remote lacks are left out."""
+        with self._explaining():
+            if self._local:
+                await self._local.fetch_large_files(pointers, store)
+            else:
+                await large_files.fetch(self._git, pointers, store)
+
+    async def push_large_files(self, repository: Repository, queue: int, base_commit: str, commit: str) -> None:
+        """Those that the queue has sent for these commits."""
+        sent, known = repository.large_files_of(queue), repository.large_files
+        if not sent.folder.exists():
+            return
+        found = await lfs.pointers(repository.git, commit, f"^{base_commit}")
+        if not (pointers := [pointer for pointer in found if sent.has(pointer) and not known.has(pointer)]):
+            return
+        try:
+            if self._local:
+                await self._local.push_large_files(pointers, sent)
+            else:
+                await large_files.push(self._git, pointers, sent)
+        except GitFailed as error:
+            cause = f"{self._remote.repo} does not take the Git LFS files. Check that it has LFS on, and room for them."
+            raise RepositoryUnusable(failures.quoting(cause, self._redact(str(error)))) from None
+        for pointer in pointers:
+            known.path(pointer).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                known.path(pointer).hardlink_to(sent.path(pointer))
 
     async def rehearse(self, repository: Repository, base: str, base_commit: str, commit: str) -> None:
         """Raises what can be known against that push without making it."""
@@ -187,6 +234,14 @@ class Remotes:
             # A server may repeat the token in its refusal.
             redact = Redactor([secret, secret.partition(":")[2]] if secret else [])
             yield Connection(remote, git, local, self._known_hosts, redact)
+
+    async def obtain_large_files(
+        self, remote: Remote | Project, repository: Repository, pointers: Sequence[Pointer]
+    ) -> None:
+        """Afterwards the repository has all of them that the remote has."""
+        if lacking := [pointer for pointer in pointers if not repository.large_files.has(pointer)]:
+            async with self.connect(remote, repository) as connection:
+                await connection.fetch_large_files(lacking, repository.large_files)
 
     async def _secret(self, name: str | None) -> str | None:
         if name is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from domo_contracts.values import clipped
 
+_UNREACHABLE = "is unreachable. Check the address, the network, and that its server runs."
 _CAUSES = (
     (
         r"HOST IDENTIFICATION HAS CHANGED|Host key verification failed",
@@ -44,7 +45,7 @@ _CAUSES = (
     (
         r"resolve host|connect to|Connection (refused|reset|closed|timed out)|did not finish|too slow|Empty reply"
         r"|returned error: 5\d\d|unreachable|recv error|SSL_read|hung up",
-        "{repo} is unreachable. Check the address, the network, and that its server runs.",
+        "{repo} " + _UNREACHABLE,
     ),
 )
 
@@ -54,6 +55,10 @@ def explained(said: str, repo: str, credential: str | None, known_hosts: Path) -
     words = said.replace(repo.rstrip("/"), "")
     cause = next((text for sign, text in _CAUSES if re.search(sign, words, re.I)), "Git cannot work with {repo}.")
     return quoting(cause.format(repo=repo, credential=credential, known_hosts=known_hosts), said)
+
+
+def is_outage(explanation: str) -> bool:
+    return explanation.partition("\n")[0].endswith(_UNREACHABLE)
 
 
 def quoting(cause: str, said: str) -> str:

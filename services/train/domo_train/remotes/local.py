@@ -1,23 +1,35 @@
 """A remote that is a folder on this machine, and may be somebody's checkout.
 
-Git runs there as the folder's owner. Where there are checked-out files it runs no hook, filter or monitor, since the
-checkout's configuration may point any of them at a tracked file, which an agent can write.
+Git runs there as the folder's owner. Where there are checked-out files it runs none of the checkout's hooks, filters or
+monitors, since its configuration may point any of them at a tracked file, which an agent can write.
 """
 
+import asyncio
 import os
 import shlex
+import shutil
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from domo_contracts.errors import RepositoryUnusable
+from domo_contracts.errors import InvalidInput, RepositoryUnusable
 from domo_contracts.repositories import base_ref
-from domo_runtime.git import Git
+from domo_runtime.git import Git, GitFailed
+from domo_runtime.lfs import Pointer, Store, chunks_of
 from domo_train.repositories.store import Repository, shown
 
 _TRUSTED = {"safe.directory": "*"}
 _INERT = {"core.hooksPath": os.devnull, "core.fsmonitor": "", "submodule.recurse": "false", "receive.autogc": "false"}
 _FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+# The one filter that runs is our own choice of program, and has no server to ask.
+_LFS_FILTER = {
+    "filter.lfs.process": "git-lfs filter-process",
+    "lfs.url": "file:///dev/null",
+    "lfs.skipDownloadErrors": "true",
+}
+_STORE = 'mkdir -p "$1/tmp" "$1/${2%/*}"; cat >"$1/tmp/$$"; sync "$1/tmp/$$"; mv "$1/tmp/$$" "$1/$2"'
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase or `git am`",
@@ -80,7 +92,7 @@ class LocalRepository:
         folder, *others = checkouts
         if others:
             raise RepositoryUnusable(f"{base} is checked out in both {folder} and {others[0]}. Switch one of them.")
-        config = _INERT | await self._filters_off(folder)
+        config = _INERT | await self._filters(folder)
         await self._require_clean(folder, config)
         if names := await _in_the_way(repository, folder, base_commit, commit):
             raise RepositoryUnusable(
@@ -93,9 +105,32 @@ class LocalRepository:
         first, *linked = await self._worktrees()
         for tree in linked:
             if "bare" in first.facts and f"branch {base_ref(base)}" in tree.facts:
-                git = self._git(tree.folder).using(config=_INERT | await self._filters_off(tree.folder))
+                git = self._git(tree.folder).using(config=_INERT | await self._filters(tree.folder))
                 await git("update-index", "-q", "--refresh")
                 await git("read-tree", "-m", "-u", base_commit, commit)
+
+    async def fetch_large_files(self, pointers: Sequence[Pointer], store: Store) -> None:
+        theirs = await self._large_files()
+        for pointer in filter(theirs.has, pointers):
+            with suppress(InvalidInput):  # A damaged file is as good as none.
+                await store.put(pointer, chunks_of(theirs.path(pointer)))
+
+    async def push_large_files(self, pointers: Sequence[Pointer], store: Store) -> None:
+        theirs, pipe = await self._large_files(), asyncio.subprocess.PIPE
+        for pointer in (pointer for pointer in pointers if not theirs.has(pointer)):
+            command = (*self._git(self._folder).launcher, "/bin/sh", "-ec", _STORE, "sh", theirs.folder, pointer.path)
+            with store.path(pointer).open("rb") as file:
+                process = await asyncio.create_subprocess_exec(
+                    *command, stdin=file, stderr=pipe, env={"PATH": os.defpath}
+                )
+            _, complaint = await process.communicate()
+            if process.returncode:
+                raise GitFailed(complaint.decode(errors="replace"))
+
+    async def _large_files(self) -> Store:
+        asked = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+        found = await self._git(self._folder).run(*asked, allow=(0,))
+        return Store(Path(os.fsdecode(found.stdout.removesuffix(b"\n")), "lfs"))
 
     async def _worktrees(self) -> list[_Worktree]:
         listing = await self._git(self._folder).run("worktree", "list", "--porcelain", allow=(0,))
@@ -119,10 +154,11 @@ class LocalRepository:
         found = await self._git(folder).run("rev-parse", "--absolute-git-dir", allow=(0,))
         return Path(os.fsdecode(found.stdout.removesuffix(b"\n")))
 
-    async def _filters_off(self, folder: Path) -> dict[str, str]:
+    async def _filters(self, folder: Path) -> dict[str, str]:
         keys = await self._git(folder).run("config", "--name-only", "--get-regexp", r"^filter\.", allow=(0, 1))
         filters = {key.rpartition(".")[0] for key in keys.text.splitlines()}
-        return {f"{name}.{key}": value for name in filters for key, value in _FILTER_OFF.items()}
+        off = {f"{name}.{key}": value for name in filters for key, value in _FILTER_OFF.items()}
+        return off | _LFS_FILTER if (await self._large_files()).folder.exists() and shutil.which("git-lfs") else off
 
     async def _require_clean(self, folder: Path, config: dict[str, str]) -> None:
         state = await self._state_folder(folder)

@@ -11,6 +11,10 @@ from pathlib import Path
 
 from domo_contracts.repositories import base_ref
 from domo_runtime.git import Git
+from domo_runtime.lfs import Store
+
+GITLINK = "160000"
+"""The mode of a submodule in a tree."""
 
 _STALE_LOCK_SECONDS = 5
 """Git holds the lock of a ref for milliseconds. An older one was left by a process that was killed."""
@@ -28,12 +32,25 @@ def as_lines(lines: Iterable[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
+async def feed(process: asyncio.subprocess.Process, data: bytes) -> None:
+    assert process.stdin
+    with suppress(ConnectionError):
+        process.stdin.write(data)
+        await process.stdin.drain()
+    process.stdin.close()
+
+
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git = Git(folder, {"core.logAllRefUpdates": "always"}, {"GIT_DIR": str(folder)})
         self.base_lock = asyncio.Lock()
         """Held while the base is fetched or moved, so that an older tip never overwrites a newer one."""
+        self.large_files = Store(folder / "lfs")
+        """The Git LFS files that the remote is known to have."""
+
+    def large_files_of(self, queue: int) -> Store:
+        return Store(self.folder / "lfs-queues" / str(queue))
 
     def adding(self, folder: Path) -> "Repository":
         """The same repository, except that new objects go into that empty folder."""
@@ -77,6 +94,12 @@ class Repository:
                 await asyncio.sleep(0.05)
             lock.unlink()
 
+    def remove_locks(self) -> None:
+        """Those of branches and tags, which a killed fetch left. Hold `base_lock`."""
+        for pattern in ("packed-refs.lock", "refs/heads/**/*.lock", "refs/tags/**/*.lock"):
+            for lock in self.folder.glob(pattern):
+                lock.unlink()
+
     async def make_room_for(self, base: str) -> None:
         """An earlier base may be in the way: git cannot hold both `release` and `release/2`."""
         wanted = base_ref(base)
@@ -91,13 +114,16 @@ class Repository:
 class Repositories:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._open: dict[int, Repository] = {}
+        self._open: dict[Path, Repository] = {}
 
-    async def of(self, project_id: int) -> Repository:
-        folder = self._folder / f"{project_id}.git"
+    def path(self, project_id: int, submodule: str | None = None) -> Path:
+        return self._folder / (f"{project_id}-{submodule}.git" if submodule else f"{project_id}.git")
+
+    async def of(self, project_id: int, submodule: str | None = None) -> Repository:
+        folder = self.path(project_id, submodule)
         if not folder.exists():
             await self._create(folder)
-        return self._open.setdefault(project_id, Repository(folder))
+        return self._open.setdefault(folder, Repository(folder))
 
     async def _create(self, folder: Path) -> None:
         """Whole or not at all."""

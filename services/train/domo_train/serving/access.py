@@ -1,6 +1,8 @@
 """What a ticket or a token may see and change in a project's repository, and under which names."""
 
 import base64
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,16 +10,20 @@ from starlette.requests import Request
 
 from domo_contracts.errors import NotFound, Unauthorized
 from domo_contracts.projects import Project
-from domo_contracts.repositories import GET_GRANT, GrantQuery, base_ref, queue_branch, queue_ref
+from domo_contracts.repositories import GET_GRANT, GrantQuery, Remote, base_ref, queue_branch, queue_ref
 from domo_contracts.values import WithToken
 from domo_train.repositories.store import Repository
 from domo_train.service import Train
+from domo_train.submodules.addresses import remote_for
+from domo_train.submodules.store import Module
 
 
 @dataclass(frozen=True)
 class Access:
     project: Project
     repository: Repository
+    """The project's, or a submodule's."""
+    remote: Project | Remote
     free: bool
     readable: dict[str, str]
     """The refs as the client names them, each with the ref that it is stored as."""
@@ -27,6 +33,11 @@ class Access:
         """Those of the readable refs that exist, each with its commit."""
         held = await self.repository.refs(*self.readable.values())
         return {name: held[stored] for name, stored in self.readable.items() if stored in held}
+
+    def queues(self, refs: Iterable[str]) -> set[int]:
+        """Those to which these readable refs belong."""
+        numbers = (re.fullmatch(r"refs/(?:queues|candidates)/(\d+)", self.readable[ref]) for ref in refs)
+        return {int(number[1]) for number in numbers if number}
 
     def why_not(self, ref: str) -> str | None:
         """Why that ref may not be pushed."""
@@ -50,12 +61,18 @@ async def admit(train: Train, request: Request) -> Access:
     grant = await train.bus.call(GET_GRANT, asked)
     if grant.project.name != name:
         raise NotFound("This ticket is for another project.")
+    if key := request.path_params.get("key"):
+        if grant.booked is not None:
+            raise NotFound("Submodules are not served to free agents. Fetch them from their own remotes.")
+        module = await Module.with_key(train.repositories, grant.project.id, key)
+        remote, refs = remote_for(grant.project, module.repo), await module.shown()
+        return Access(grant.project, module.repository, remote, False, {ref: ref for ref in refs}, {})
     writable = {f"refs/heads/{queue_branch(queue)}": queue_ref(queue) for queue in grant.booked or ()}
     if grant.write:
         writable[grant.write] = grant.write
     readable = {ref: ref for ref in (base_ref(grant.project.base), *grant.read)} | writable
     repository = await train.repositories.of(grant.project.id)
-    return Access(grant.project, repository, grant.booked is not None, readable, writable)
+    return Access(grant.project, repository, grant.project, grant.booked is not None, readable, writable)
 
 
 def _token(request: Request) -> str:

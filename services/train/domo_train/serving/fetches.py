@@ -3,12 +3,11 @@
 Only version 0 of the protocol is spoken, whatever the client offers: version 2 serves any object whose id is known.
 """
 
-import asyncio
 import os
 import re
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import structlog
 from domo_contracts.errors import Forbidden
 from domo_runtime.git import Git
 from domo_runtime.loops import background
-from domo_train.repositories.store import Repository, as_lines
+from domo_train.repositories.store import Repository, as_lines, feed
 from domo_train.serving.packets import CHUNK_BYTES, FLUSH, Body, packet
 
 log = structlog.get_logger(__name__)
@@ -55,10 +54,9 @@ class View:
     async def answer(self, wishes: bytes) -> AsyncIterator[bytes]:
         with self._git() as git:
             async with git.started("upload-pack", "--stateless-rpc", ".") as process, background() as tasks:
-                assert process.stdin
                 assert process.stdout
                 assert process.stderr
-                tasks.start(_feed(process.stdin, wishes))
+                tasks.start(feed(process, wishes))
                 complaint = tasks.start(process.stderr.read())
                 while chunk := await process.stdout.read(CHUNK_BYTES):
                     yield chunk
@@ -84,10 +82,3 @@ class View:
             (folder / "packed-refs").write_bytes(as_lines(f"{name} {ref}" for ref, name in self.refs.items()))
             objects = os.fspath(self.repository.folder / "objects")
             yield Git(folder, env={"GIT_DIR": scratch, "GIT_OBJECT_DIRECTORY": objects})
-
-
-async def _feed(stdin: asyncio.StreamWriter, data: bytes) -> None:
-    with suppress(ConnectionError):
-        stdin.write(data)
-        await stdin.drain()
-    stdin.close()

@@ -13,10 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from domo_contracts import limits
-from domo_contracts.errors import InvalidInput, NotFound, TooLarge, Unauthorized
+from domo_contracts.errors import InvalidInput, NotFound, RepositoryUnusable, TooLarge, Unauthorized, VaultLocked
 from domo_runtime.git import Git, GitKilled
 from domo_runtime.loops import background
+from domo_train.repositories.leaks import leaks
 from domo_train.repositories.store import Repository, as_lines
+from domo_train.service import Train
 from domo_train.serving.access import Access
 from domo_train.serving.packets import Body, section
 
@@ -47,6 +49,7 @@ async def advertisement(access: Access) -> bytes:
 
 @dataclass(frozen=True)
 class Push:
+    train: Train
     access: Access
     body: Body
     pack_bytes: int
@@ -87,6 +90,7 @@ class Push:
             pack = await self._receive(quarantined.git, Path(scratch))
             sent = await _objects_in(quarantined.git, pack)
             await self._require_own(quarantined.git, [update.new for update in updates], sent)
+            await self._require_no_leak(quarantined, updates)
             # The upload may have outlasted the booking, or the token.
             try:
                 _require_writable(await self.admit_again(), updates)
@@ -130,6 +134,18 @@ class Push:
             raise _Refused("The commits need objects that were not sent. Fetch, with all history, and push again.")
         if set((await git("cat-file", "--batch-check=%(objecttype)", stdin=as_lines(commits))).split()) != {"commit"}:
             raise _Refused("A branch must point at a commit.")
+
+    async def _require_no_leak(self, repository: Repository, updates: list[_Update]) -> None:
+        """The landing decides. This tells the agent early, and keeps the secret off the train's disk."""
+        project, texts = self.access.project, {}
+        if not project.files:
+            return
+        with suppress(VaultLocked, RepositoryUnusable):
+            texts = await self.train.supplied_files(project)
+        for update in updates:
+            (queue,) = self.access.queues([update.ref])
+            if reasons := await leaks(repository, project.base, update.new, queue, project.files, texts):
+                raise _Refused(" ".join(reasons))
 
     async def _move(self, updates: list[_Update]) -> None:
         repository, stored = self.access.repository, self.access.writable

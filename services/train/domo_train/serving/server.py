@@ -5,21 +5,24 @@ from functools import partial
 import structlog
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response, StreamingResponse
-from starlette.routing import Route
+from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
 
 from domo_contracts import limits
 from domo_contracts.errors import DomoError, Forbidden, RepositoryUnusable, Unauthorized, Unavailable, VaultLocked
 from domo_contracts.repositories import PUSH_BYTES_READ, base_ref
+from domo_runtime import lfs
 from domo_train.service import Train
 from domo_train.serving import pushes
 from domo_train.serving.access import Access, admit
 from domo_train.serving.fetches import View
+from domo_train.serving.large_files import LargeFiles
 from domo_train.serving.packets import Body, section
 
 log = structlog.get_logger(__name__)
 
 _FETCH, _PUSH = "git-upload-pack", "git-receive-pack"
+_LFS = "/info/lfs/objects/"
 _NO_CACHE = {"Cache-Control": "no-store"}
 
 
@@ -27,12 +30,17 @@ class GitServer:
     def __init__(self, train: Train, pack_bytes: int = limits.PACK_BYTES) -> None:
         self._train = train
         self._pack_bytes = pack_bytes
+        large_files = LargeFiles(train)
+        routes = [
+            Route("/info/refs", self._advertise),
+            Route(f"/{_FETCH}", self._fetch, methods=["POST"]),
+            Route(f"/{_PUSH}", self._push, methods=["POST"]),
+            Route(f"{_LFS}batch", large_files.batch, methods=["POST"]),
+            Route(f"{_LFS}{{oid}}/{{size:int}}", large_files.download),
+            Route(f"{_LFS}{{oid}}/{{size:int}}", large_files.upload, methods=["PUT"]),
+        ]
         self.app = Starlette(
-            routes=[
-                Route("/git/{project}.git/info/refs", self._advertise),
-                Route(f"/git/{{project}}.git/{_FETCH}", self._fetch, methods=["POST"]),
-                Route(f"/git/{{project}}.git/{_PUSH}", self._push, methods=["POST"]),
-            ],
+            routes=[Mount(root, routes=routes) for root in ("/git/{project}.git/modules/{key}", "/git/{project}.git")],
             exception_handlers={DomoError: _refusal, ClientDisconnect: lambda *_: Response(status_code=400)},
         )
 
@@ -57,7 +65,8 @@ class GitServer:
     async def _push(self, request: Request) -> Response:
         access = _pusher(await admit(self._train, request))
         body = Body(request, PUSH_BYTES_READ)
-        report = await pushes.Push(access, body, self._pack_bytes, partial(admit, self._train, request)).report()
+        push = pushes.Push(self._train, access, body, self._pack_bytes, partial(admit, self._train, request))
+        report = await push.report()
         return Response(report, headers=_NO_CACHE, media_type=f"application/x-{_PUSH}-result")
 
     async def _view(self, access: Access) -> View:
@@ -86,8 +95,10 @@ def _pusher(access: Access) -> Access:
     return access
 
 
-def _refusal(_: Request, error: Exception) -> Response:
-    """As plain text, which git shows to its user."""
+def _refusal(request: Request, error: Exception) -> Response:
+    """In the form that git, or git-lfs, shows to its user."""
     assert isinstance(error, DomoError)
     challenge = {"WWW-Authenticate": 'Basic realm="maggiordomo"'} if isinstance(error, Unauthorized) else None
+    if _LFS in request.url.path:
+        return JSONResponse({"message": error.detail}, error.status, challenge, lfs.MEDIA_TYPE)
     return PlainTextResponse(f"{error.detail}\n", error.status, challenge)

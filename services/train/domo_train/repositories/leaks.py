@@ -1,0 +1,107 @@
+"""Looks for a project's supplied files in a queue's commits: by their paths, and by what is secret in them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from domo_runtime import lfs
+from domo_runtime.loops import background
+from domo_runtime.supplied import secrets_in
+from domo_train.repositories.history import own_work
+from domo_train.repositories.store import GITLINK, Repository, as_lines, feed, shown
+
+_CHUNK_BYTES = 2**20
+_NAMED = 5
+_REMEDY = (
+    "A supplied file, and what is secret in it, must never be committed. A later commit that deletes it is not enough: "
+    "rewrite the history, for example with `git reset --soft $(git merge-base HEAD origin/{base})`, and commit again "
+    "without it."
+)
+
+
+@dataclass(frozen=True)
+class _Written:
+    commit: str
+    path: str
+    blob: str | None
+    """None for a submodule."""
+
+
+async def leaks(
+    repository: Repository, base: str, head: str, queue: int, paths: Collection[str], texts: Mapping[str, str]
+) -> list[str]:
+    """The reasons to refuse that history, for the agent. None of them holds a secret."""
+    work = await own_work(repository, base, head)
+    written = await _written(repository, work.commits)
+    found = [
+        f"Commit {each.commit[:12]} holds `{each.path}`, where the operator supplies `{path}`."
+        for each in written
+        for path in paths
+        if f"{each.path}/".startswith(f"{path}/") or (each.blob and path.startswith(f"{each.path}/"))
+    ]
+    needles = {_plain(secret.encode()): path for path, text in texts.items() for secret in secrets_in(text)}
+    if needles and not found:
+        places = {each.blob: f"`{each.path}` in commit {each.commit[:12]}" for each in reversed(written) if each.blob}
+        places |= {commit: f"The message of commit {commit[:12]}" for commit in work.commits}
+        hits = [(places[name], needle) async for name, needle in _search_objects(repository, places, needles)]
+        store = repository.large_files_of(queue)
+        for pointer, path in (await lfs.pointers(repository.git, head, *(f"^{fork}" for fork in work.forks))).items():
+            if store.has(pointer):
+                hits += [(f"`{path}`", needle) for needle in await _search(lfs.chunks_of(store.path(pointer)), needles)]
+        known = await _in_commits(repository, work.forks, {needle for _, needle in hits}) if hits else set()
+        found = [f"{place} holds content of `{needles[needle]}`." for place, needle in hits if needle not in known]
+    return [*list(dict.fromkeys(found))[:_NAMED], _REMEDY.format(base=base)] if found else []
+
+
+async def _written(repository: Repository, commits: Iterable[str]) -> list[_Written]:
+    """What each commit has that none of its parents has."""
+    options = ("--stdin", "-r", "-c", "--root", "--raw", "-z", "--no-renames", "--no-abbrev")
+    listing = await repository.git.run("diff-tree", *options, stdin=as_lines(commits), allow=(0,))
+    fields, written, commit = map(shown, listing.stdout.split(b"\0")), [], ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field.strip()
+            continue
+        words, path = field.split(), next(fields)
+        mode, blob = words[field.count(":")], words[-2]
+        if int(mode):
+            written.append(_Written(commit, path, None if mode == GITLINK else blob))
+    return written
+
+
+async def _in_commits(repository: Repository, commits: list[str], needles: Collection[bytes]) -> set[bytes]:
+    """What the base says already, as in an `.env.example`, is no secret."""
+    listing = await repository.git(
+        "rev-list", "--objects", "--no-object-names", "--no-walk", "--stdin", stdin=as_lines(commits)
+    )
+    return {needle async for _, needle in _search_objects(repository, listing.split(), needles)}
+
+
+async def _search_objects(
+    repository: Repository, names: Collection[str], needles: Collection[bytes]
+) -> AsyncIterator[tuple[str, bytes]]:
+    async with repository.git.started("cat-file", "--batch") as process, background() as tasks:
+        assert process.stdout
+        tasks.start(feed(process, as_lines(names)))
+        for name in names:
+            size = int((await process.stdout.readline()).split()[2])
+            for needle in await _search(_read(process.stdout, size + 1), needles):
+                yield name, needle
+
+
+async def _read(stream: asyncio.StreamReader, size: int) -> AsyncIterator[bytes]:
+    for start in range(0, size, _CHUNK_BYTES):
+        yield await stream.readexactly(min(_CHUNK_BYTES, size - start))
+
+
+async def _search(chunks: AsyncIterator[bytes], needles: Collection[bytes]) -> set[bytes]:
+    found, window, overlap = set(), b"", max(map(len, needles))
+    async for chunk in chunks:
+        window = window[-overlap:] + _plain(chunk)
+        found |= {needle for needle in needles if needle in window}
+    return found
+
+
+def _plain(text: bytes) -> bytes:
+    """The same for either kind of line end."""
+    return text.replace(b"\r", b"")
