@@ -72,6 +72,11 @@ async def test_assignment_documents_and_proposals(world, bench, queue):
     steps = (await world.operator.queue(proposed["id"]))["steps"]
     assert [step["prompt"] for step in steps] == ["Sand", "--paint it"]
 
+    assert "queues" in await refuses(bench, "domo-door queues")
+    await world.operator.put("/roles/worker-external", tools=["shell", "queues"])
+    assert await says(bench, "domo-door queues fence") == f"{proposed['id']}  Fence  (proposed)"
+    assert json.loads(await says(bench, f"domo-door queue '#{proposed['id']}'"))["title"] == "Fence"
+
 
 async def test_a_delivery_names_artifacts_from_the_root_and_shows_warnings(world, bench, queue):
     plant(bench.checkout, {"src/a.py": "", "src/b.py": "", "README": "", "src/link": Path("/usr")})

@@ -12,7 +12,7 @@ import uuid
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any, NoReturn
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 PATIENCE_SECONDS = 90
 """Enough for a restart of the door, and less than the two minutes that Claude Code gives a command."""
@@ -24,6 +24,8 @@ Usage:
   domo-door documents               list the project's documents
   domo-door read NAME               print a document
   domo-door write NAME [FILE]       replace a document with FILE, or with standard input
+  domo-door queues [WORD]...        list the project's newest queues, or those with these words, if your role may
+  domo-door queue ID                one of them, with its steps and briefs, as JSON
   domo-door propose --title T --step S [--step S]...
                                     suggest separate work, which the operator may accept
   domo-door deliver --brief TEXT [--report TEXT] [--artifact PATH]... [--next TEXT]... [--blocked]
@@ -126,6 +128,19 @@ def list_documents() -> None:
     print("\n".join(lines) or "There are no documents yet. Write one with: domo-door write NAME FILE")
 
 
+def list_queues(words: list[str]) -> None:
+    query = urlencode({"limit": 200, **({"q": " ".join(words)} if words else {})})
+    page = call("GET", f"project/queues?{query}")
+    lines = [f"{item['id']}  {item['title']}  ({item['outcome'] or item['state']})" for item in page["items"]]
+    if page["next"] is not None:
+        lines.append("There are older ones. Find them with: domo-door queues WORD")
+    print("\n".join(lines) or "No queue matches.")
+
+
+def show(path: str) -> None:
+    print(json.dumps(call("GET", path), indent=2, ensure_ascii=False))
+
+
 def deliver(given: argparse.Namespace) -> None:
     text = Texts()
     delivery = {
@@ -156,6 +171,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         verbs.add_parser(plain)
     verbs.add_parser("note").add_argument("words", nargs="+", metavar="TEXT")
     verbs.add_parser("read").add_argument("name", metavar="NAME")
+    verbs.add_parser("queues").add_argument("words", nargs="*", metavar="WORD")
+    verbs.add_parser("queue").add_argument("id", metavar="ID")
     writing = verbs.add_parser("write")
     writing.add_argument("name", metavar="NAME")
     writing.add_argument("file", nargs="?", default="-")
@@ -188,7 +205,11 @@ def main() -> None:
     given, text = parse(sys.argv[1:]), Texts()
     match given.verb:
         case "assignment":
-            print(json.dumps(call("GET", "assignment"), indent=2, ensure_ascii=False))
+            show("assignment")
+        case "queues":
+            list_queues(given.words)
+        case "queue":
+            show(f"project/queues/{quote(given.id.removeprefix('#'), safe='')}")
         case "note":
             call("POST", "notes", {"text": text(" ".join(given.words))})
             print("Noted.")

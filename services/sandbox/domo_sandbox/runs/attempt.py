@@ -125,6 +125,7 @@ class Attempt:
         given = await workspace.empty_given()
         situation = Situation(
             *(task.agent, role, task.session, loan.secrets, workspace.checkout, workspace.home, given),
+            mcp_url=f"{door_url.rstrip('/')}/mcp",
             token=task.token,
             usd=task.usd,
             log_in=loan.log_in,
