@@ -12,14 +12,12 @@ from typing import Any, TypeVar
 from domo_contracts.agents import Tool
 from domo_contracts.errors import Forbidden, LeaseLost, NotFound, RepositoryUnusable, VaultLocked
 from domo_contracts.orders import CheckoutMode, CheckTask, Execute, StepTask
-from domo_contracts.repositories import REFRESH_BASE, queue_ref
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_contracts.values import Nothing, WithToken, clipped
 from domo_contracts.vault import READ_RUN_SECRETS
 from domo_runtime import logs
 from domo_runtime.bus import Bus
-from domo_runtime.git import GitFailed
 from domo_runtime.loops import background
 from domo_sandbox import door_tool
 from domo_sandbox.cage import landlock
@@ -33,7 +31,7 @@ from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.transcript import Transcript
 from domo_sandbox.workspaces import folders
-from domo_sandbox.workspaces.workspace import Start, Workspace
+from domo_sandbox.workspaces.preparation import Preparation
 
 T = TypeVar("T")
 
@@ -73,8 +71,7 @@ class Attempt:
         self._transcript = transcript
         self._on_session = on_session
         self._halt: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
-        scratch = grounds.scratch(order.lease) if isinstance(order.task, CheckTask) else None
-        self._workspace: Workspace = grounds.workspace(order.checkout, scratch)
+        self._workspace = grounds.workspace_for(order)
         self._driver: Driver | None = None
         self.seconds = 0.0
         """How long the agent itself ran."""
@@ -103,16 +100,16 @@ class Attempt:
             return Conclusion(EndCause.CANNOT_START, str(error))
         except SupervisorKilled as error:
             return Conclusion(EndCause.LOST, str(error))
+        finally:
+            if self._workspace.disposable:
+                await self._workspace.remove()
 
     async def _step(self, task: StepTask) -> Conclusion:
         try:
             secrets = await self._unless_halted(self._secrets(task))
         finally:
             self._transcript.add(Entry(kind=EntryKind.PROMPT, text=task.prompt))
-        checkout = self._order.checkout
-        await self._unless_halted(
-            self._prepare(Start(checkout.head, queue_ref(checkout.queue)) if checkout.head else None)
-        )
+        await self._unless_halted(self._prepare())
         # Only a shell can use what `setup` installs.
         if Tool.SHELL in self._order.role.tools and (failure := await self._set_up()):
             return replace(failure, last_words="")
@@ -175,12 +172,8 @@ class Attempt:
             self.seconds = clocks.seconds
 
     async def _check(self, task: CheckTask) -> Conclusion:
-        try:
-            await folders.remove(self._workspace.root)
-            await self._unless_halted(self._prepare(Start(task.commit, task.ref)))
-            return await self._set_up() or await self._command("check", task.command)
-        finally:
-            await folders.remove(self._workspace.root)
+        await self._unless_halted(self._prepare())
+        return await self._set_up() or await self._command("check", task.command)
 
     async def _secrets(self, task: StepTask) -> dict[str, str]:
         if not task.agent.secrets:
@@ -190,22 +183,12 @@ class Attempt:
         self._transcript.redactor.add(*secrets.variables.values())
         return secrets.variables
 
-    async def _prepare(self, start: Start | None) -> None:
+    async def _prepare(self) -> None:
         if problem := landlock.problem(landlock.abi()):
             raise RunRefused(EndCause.CANNOT_START, problem)
-        checkout, workspace, door = self._order.checkout, self._workspace, self._grounds.door(self._order)
-        if not workspace.exists() and isinstance(self._order.task, StepTask):
-            self._transcript.notice(f"Making a workspace for {checkout.project}.")
-            await self._bus.call(REFRESH_BASE, self._ticket(), patience=math.inf)
-        base = await self._grounds.caches.update(checkout, door)
-        if not workspace.exists():
-            await workspace.make(checkout, base, door, start)
-            return
-        try:
-            await workspace.catch_up(checkout, base)
-        except GitFailed as failure:
-            # Only the agent can mend its repository, so it must run.
-            self._transcript.notice(f"Cannot bring origin/{checkout.base} up to date: {failure}")
+        notice, conceal = self._transcript.notice, self._transcript.redactor.add
+        preparation = Preparation(self._order, self._workspace, self._grounds, self._bus, notice, conceal)
+        self.commit = await preparation.carry_out()
 
     async def _set_up(self) -> Conclusion | None:
         """None if the run can go on."""
