@@ -1,6 +1,9 @@
 """An installation in the middle of an ordinary week: made-up work, put through the real services."""
 
+from datetime import UTC, datetime, timedelta
+
 from domo_contracts.runs import EndCause, Usage
+from tests.support.operator import Operator
 
 ORDERS = '''"""The orders page."""
 
@@ -42,6 +45,13 @@ A storefront for **small sellers**, in Python and PostgreSQL.
 make test  # takes about a minute, and needs nothing but a running database on this machine
 ```
 """
+ANSWER = """`orders` filters by shop and sorts by date, and **no index** covers both, so PostgreSQL reads every order.
+
+```sql
+CREATE INDEX ON orders (shop_id, created_at);
+```
+
+I have proposed that as a queue."""
 TRANSCRIPT = (
     {"kind": "prompt", "text": "You are working for Maggiordomo, which runs coding agents unattended."},
     {"kind": "text", "text": "I'll start with how the search builds its query."},
@@ -58,6 +68,60 @@ def used(thousands):
     return Usage(input_tokens=thousands * 1000, output_tokens=thousands * 40, cost_usd=thousands / 400)
 
 
+async def _leave_it_running(world, sandbox, landed):
+    """A conversation, a failing job, a contest, a spent budget, a spent quota and a booking."""
+    op = world.operator
+    await op.patch("/settings", daily_budget={"usd": 40, "tokens": 20_000_000})
+    await op.post("/contest", queue=landed, reason="Refunds are still a cent off.")
+    job = await op.post(
+        "/cron",
+        project="shop",
+        name="nightly",
+        schedule="30 2 * * MON-FRI",
+        timezone="Europe/Rome",
+        command="make test",
+    )
+    for cause in (EndCause.FINISHED, EndCause.FAILED):
+        firing = await op.post(f"/cron/{job['id']}/run")
+        turn = await sandbox.turn()
+        await turn.end(cause, detail="It exited with 2.", last_words=TRANSCRIPT[-1]["text"], commit="5e541a4d" * 5)
+
+    costly = await op.propose("Translate every page.", "Proofread them.", title="Translate the shop")
+    await op.post(f"/queues/{costly}/accept", steps_cap=4, budget={"usd": 2, "seconds": 3600})
+    await (await sandbox.turn()).deliver("Italian is done.", {"it.po": ""}, used(900))
+
+    chat = await op.propose("Why is the orders page slow?", title="The orders page", kind="conversation")
+    turn = await sandbox.turn()
+    await turn.door.post("/proposals", title="Index orders by shop", steps=["Add the index.", "Measure the page."])
+    await turn.end(last_words=ANSWER, usage=used(24))
+    await op.post(f"/queues/{chat}/messages", text="Does the search have the same problem?")
+    await (await sandbox.turn()).write(*TRANSCRIPT[:4])
+
+    await op.post("/agents", name="codex", harness="codex")
+    await op.start("Write the alt texts.", title="Describe the product images", agent="codex")
+    resets_at = datetime.now(UTC) + timedelta(hours=3)
+    await (await sandbox.turn()).finish(EndCause.QUOTA, detail="The usage limit is reached.", resets_at=resets_at)
+
+    laptop = Operator(world.door_url)
+    async with laptop.http:
+        token = (await op.post("/agents", name="laptop", harness="remote"))["token"]
+        laptop.http.headers["Authorization"] = f"Bearer {token}"
+        booked = await op.start("Try the checkout on a real phone.", title="Test on a phone", role="free")
+        await laptop.post("/book", step=(await op.queue(booked))["steps"][0]["id"], ttl_seconds=3600)
+    return {
+        "queue-over-budget": f"/ui/queues/{costly}",
+        "queue-booked": f"/ui/queues/{booked}",
+        "queue-conversation": f"/ui/queues/{chat}",
+        "queue-firing": f"/ui/queues/{firing['queue']}",
+        "bookings": "/ui/bookings",
+        "chats": "/ui/chat",
+        "chat": f"/ui/chat/{chat}",
+        "jobs": "/ui/cron",
+        "new-job": "/ui/cron/new?task=prompt",
+        "job": f"/ui/cron/{job['id']}",
+    }
+
+
 async def furnish(world, sandbox):
     """Returns the addresses of one page of each kind."""
     op = world.operator
@@ -69,7 +133,9 @@ async def furnish(world, sandbox):
     await op.put("/projects/shop/documents/plan", text=PLAN)
 
     async def work(title, *steps, **fields):
-        return await op.start(*steps, title=title, **{"cap": len(steps) + 2, **fields}), await sandbox.turn()
+        return await op.start(
+            *steps, title=title, **{"cap": len(steps) + 2, "agent": "claude", **fields}
+        ), await sandbox.turn()
 
     landed, turn = await work("Fix rounding in the basket total", "Totals are a cent off with three items.")
     await turn.deliver("Rounds once, at the end.", {"shop/basket.py": "CENTS = 100\n"}, used(120))
@@ -98,6 +164,7 @@ async def furnish(world, sandbox):
     await turn.finish(
         EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! missing lock file"
     )
+    unattended = await _leave_it_running(world, sandbox, landed)
     await op.propose("Cache the product images.", "Measure the first paint again.", title="Make the catalogue faster")
     running, turn = await work("Speed up product search", "Find why search takes 2 s, and mend it.", "Add a benchmark.")
     await turn.write(*TRANSCRIPT)
@@ -108,10 +175,10 @@ async def furnish(world, sandbox):
         "UPDATE engine.runs SET started_at = started_at - interval '1 day' * (6 - queue_id) * 2,"
         " ended_at = ended_at - interval '1 day' * (6 - queue_id) * 2 WHERE queue_id IN (1, 3, 4)"
     )
-    await world.sql("UPDATE engine.inbox SET opened_at = opened_at - interval '11 minutes' * (7 - queue_id)")
+    await world.sql("UPDATE engine.inbox SET opened_at = opened_at - interval '11 minutes' * (20 - id)")
     # Last, so that nothing is sent; and to the test's own door, should anything be.
     await op.put("/notifications/phone", url=world.door_url.replace("http", "ntfy") + "/butler")
-    subjects = ("agents", "roles", "secrets", "notifications", "access", "cage")
+    subjects = ("agents", "roles", "secrets", "notifications", "access", "sandboxes")
     return {
         "inbox": "/ui",
         "queues": "/ui/queues",
@@ -119,6 +186,8 @@ async def furnish(world, sandbox):
         "new-queue": "/ui/queues/new",
         "queue-running": f"/ui/queues/{running}",
         "queue-ready": f"/ui/queues/{ready}",
+        "queue-landed": f"/ui/queues/{landed}",
+        **unattended,
         "run": f"/ui/runs/{turn.lease.run}",
         "diff": f"/ui/queues/{ready}/diff",
         "projects": "/ui/projects",
@@ -131,6 +200,9 @@ async def furnish(world, sandbox):
         "overview": "/ui/overview",
         "settings": "/ui/settings",
         **{subject: f"/ui/settings/{subject}" for subject in subjects},
+        "new-remote-agent": "/ui/settings/agents?harness=remote",
+        "new-acp-agent": "/ui/settings/agents?harness=acp",
+        "agent-log-in": "/ui/settings/agents/claude/log-in",
         "login": "/ui/login",
         "error": "/ui/queues/999",
     }

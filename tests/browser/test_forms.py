@@ -1,5 +1,7 @@
 """The forms that the whole job does not use."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -82,7 +84,7 @@ async def test_settings(world, tab):
         for name, value in fields.items():
             await tab.locator(f"#{form} [name='{name}']").last.fill(value)
         async with tab.expect_response(
-            lambda reply: "/api/" in reply.url and "/secrets/agent" not in reply.url
+            lambda reply: "/api/" in reply.url and not re.search(r"/secrets(/agent|\?)", reply.url)
         ) as sent:
             await press(tab.locator(f"#{form}"), button)
         assert (await sent.value).ok, await (await sent.value).text()
@@ -118,7 +120,20 @@ async def test_settings(world, tab):
     await server.evaluate("(field) => (field.value = 'no address')")
     await press(tab, "Add agent")
     await expect(server).to_be_focused()  # Although it was folded away.
-    await save("change-codex", **{"secrets.OPENAI_API_KEY": "dummy-key"})
+    change = tab.locator("#change-codex")
+    for key in ("dummy-key", "dummy-key-2"):  # A refused form neither stores a new key nor replaces an old one.
+        stored = await op.items("/secrets")
+        await open_everything(tab)
+        await change.get_by_label("New API key").fill(key)
+        await change.get_by_label("Model server").fill("ftp://models")
+        await press(change, "Save")
+        await expect(change.locator(".outcome")).to_contain_text("Model server: must be")
+        assert await op.items("/secrets") == stored
+        await change.get_by_label("Model server").clear()
+        await press(change, "Save")
+        await expect(change.locator(".outcome")).to_have_text("Saved.")
+        assert await op.items("/secrets") != stored
+    assert [secret["name"] for secret in await op.items("/secrets")] == ["agent-codex-key", "npm"]
     agent = await op.get("/agents/codex")
     assert (agent["model"], agent["secrets"]) == ("small", {"NPM_TOKEN": "npm", "OPENAI_API_KEY": "agent-codex-key"})
 

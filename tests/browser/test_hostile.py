@@ -54,10 +54,13 @@ async def test_text_stays_text(world, sandbox, tab, stranger):
     await turn.deliver(text, {name: f"x = '''{text}\n{HTML}'''\n"}, report=text, artifacts=[name])
     await op.until(queue, reason="confirm")
     await op.propose(text, title=HTML + ESCAPES)
+    chat = await op.propose(text, title=HTML + ESCAPES, kind="conversation")
+    await (await sandbox.turn()).end(last_words=text)
+    job = await op.post("/cron", project="shop", name="job", schedule="@yearly", timezone="UTC", command=text)
 
     for path in (
         *("", "/queues?q=pwned", f"/queues/{queue}", f"/queues/{queue}/diff", f"/runs/{turn.lease.run}"),
-        "/projects/shop/documents/plan",
+        *(f"/chat/{chat}", f"/cron/{job['id']}", "/projects/shop/documents/plan"),
     ):
         reply = await tab.goto(f"/ui{path}")
         assert "default-src 'none'; script-src 'self'; style-src 'self'" in reply.headers["content-security-policy"]

@@ -2,7 +2,9 @@
 
 import pytest
 
+from domo_cli import amounts
 from domo_cli.commands.projects import default_name
+from domo_cli.failure import Failure
 from tests.support.repositories import checkout
 
 
@@ -96,6 +98,41 @@ def test_the_stop_switch_and_the_slots(domo):
     assert domo.json("slots", "conversation=7")["conversation_slots"] == 7
 
 
+def test_settings_change_one_by_one(domo):
+    domo("settings", "--daily-tokens", "900B", "--daily-usd", "$1,000", "--silence", "1h 30m")
+    shown = domo("settings", "--daily-tokens", "", "--retention-days", 30)
+    now = domo.json("settings", "--daily-usd", "")
+    assert ("of $1,000.00" in shown, "tokens" in shown, "1 h 30 min" in shown) == (True, False, True)
+    assert (now["silence_seconds"], now["retention_days"], set(now["daily_budget"].values())) == (5400, 30, {None})
+
+
+@pytest.mark.parametrize(
+    ("read", "typed", "meant"),
+    [
+        *((amounts.tokens, typed, 2_500_000) for typed in ("2500000", "2,500,000", " 2.5 M", "2500k")),
+        *((amounts.seconds, typed, 5400) for typed in ("90m", "1.5h", "1H30min", "1 hour 30 minutes", "5400s")),
+        *((amounts.dollars, typed, 0.5) for typed in ("0.5", "$.50")),
+        *((amounts.tokens, typed, None) for typed in ("500.000", "2,5M", "0,500", "-1", "many")),
+        *((amounts.seconds, typed, None) for typed in ("90", "1h30", "5ms", "")),
+        *((amounts.dollars, typed, None) for typed in ("0,50", "nan", "5€")),
+    ],
+)
+def test_an_amount_is_read_as_it_is_typed_or_refused(read, typed, meant):
+    if meant is None:
+        with pytest.raises(Failure, match="Write it"):
+            read(typed)
+    else:
+        assert read(typed) == meant
+
+
+def test_a_sandbox_is_drained_and_resumed(domo):
+    [name] = [sandbox["name"] for sandbox in domo.json("sandboxes", "list")]
+    drained = domo("sandboxes", "drain", name)
+    assert "can run workers" in domo("sandboxes", "resume", name)
+    assert "drain" in drained
+    assert "nowhere" in domo.fails("sandboxes", "remove", "nowhere")
+
+
 def test_the_doctor_says_what_is_not_enforced_and_fails_only_if_work_cannot_run(domo, tmp_path):
     report = domo.json("doctor")
     found = {finding["name"]: finding["status"] for finding in report["findings"]}
@@ -110,3 +147,7 @@ def test_the_doctor_says_what_is_not_enforced_and_fails_only_if_work_cannot_run(
     without_git = domo.run("doctor", PATH=str(tmp_path))
     assert without_git.code == 1
     assert "Work cannot run. Mend: git" in without_git.out
+
+    [sandbox] = domo.json("sandboxes", "list")
+    findings = domo.json("doctor", "--stack", PATH=str(tmp_path))["findings"]
+    assert {"name": sandbox["name"], "status": "ok"}.items() <= findings[1].items()

@@ -28,7 +28,7 @@ async function send(method, path, body) {
   try {
     reply = await fetch(path.startsWith("/ui/") ? path : `/api/v1${path}`, {
       method,
-      body: method === "DELETE" ? undefined : JSON.stringify(body),
+      body: body && JSON.stringify(body),
       headers: { "X-CSRF-Token": document.body.dataset.csrf ?? "", "Idempotency-Key": unanswered.get(request) },
       signal: AbortSignal.timeout(70_000),
     });
@@ -59,18 +59,43 @@ function showNewerVersion(form, { version, text }) {
   form.querySelector("#newer").hidden = false;
 }
 
+async function isStored(name, after) {
+  const { items, next } = await send("GET", `/secrets?${new URLSearchParams({ limit: 200, ...(after && { after }) })}`);
+  return items.some((secret) => secret.name === name) || (next !== null && isStored(name, next));
+}
+
+// A secret is stored before the request that names it, so one that is refused must not leave it behind.
+async function attempt(request, body, field, name, isNew) {
+  await send("PUT", `/secrets/${name}`, { value: field.value });
+  put(body, field.name, name);
+  try {
+    return await request(body);
+  } catch (problem) {
+    if (isNew && problem.status < 500) await send("DELETE", `/secrets/${name}`);
+    throw problem;
+  }
+}
+
+// Nor may it replace one that works: a change is tried under another name first.
+async function withSecret(request, body, field, name) {
+  const isNew = !(await isStored(name));
+  if (isNew || !field.form.dataset.api.startsWith("PATCH")) return attempt(request, body, field, name, isNew);
+  const trial = `trial-${crypto.getRandomValues(new Uint32Array(1))}`;
+  await attempt(request, body, field, trial, true);
+  const answer = await attempt(request, body, field, name, false);
+  await send("DELETE", `/secrets/${trial}`);
+  return answer;
+}
+
 async function submit(form, button) {
   const [method, path] = form.dataset.api.split(" ");
   const field = (name) => form.elements.namedItem(name).value.trim();
   const body = collect(form, method === "PATCH" && !("whole" in form.dataset));
   Object.assign(body, JSON.parse(button?.dataset.fixed ?? "{}"));
   const sent = values(form);
-  for (const secret of [...form.elements].filter((element) => isSecret(element) && element.value.trim())) {
-    const name = filled(secret.dataset.secret, field);
-    await send("PUT", `/secrets/${name}`, { value: secret.value });
-    put(body, secret.name, name);
-  }
-  const answer = await send(method, filled(path, field), body);
+  const request = (fields) => send(method, filled(path, field), method === "DELETE" ? undefined : fields);
+  const secret = [...form.elements].find((element) => isSecret(element) && element.value.trim());
+  const answer = await (secret ? withSecret(request, body, secret, filled(secret.dataset.secret, field)) : request(body));
   // What was typed while the request was under way has not been sent, and stays.
   if (values(form) === sent) delete form.dataset.typed;
   form.dispatchEvent(new Event("sent"));
