@@ -68,7 +68,13 @@ def used(thousands):
     return Usage(input_tokens=thousands * 1000, output_tokens=thousands * 40, cost_usd=thousands / 400)
 
 
-async def _leave_it_running(world, sandbox, landed):
+async def _leave_running(world, turn, *entries):
+    """Nothing renews its lease while the pages are read."""
+    await turn.write(*entries)
+    await world.sql("UPDATE engine.runs SET lease_until = now() + interval '1 hour' WHERE id = %s", turn.lease.run)
+
+
+async def _furnish_the_night(world, sandbox, landed):
     """A conversation, a failing job, a contest, a spent budget, a spent quota and a booking."""
     op = world.operator
     await op.patch("/settings", daily_budget={"usd": 40, "tokens": 20_000_000})
@@ -95,7 +101,7 @@ async def _leave_it_running(world, sandbox, landed):
     await turn.door.post("/proposals", title="Index orders by shop", steps=["Add the index.", "Measure the page."])
     await turn.end(last_words=ANSWER, usage=used(24))
     await op.post(f"/queues/{chat}/messages", text="Does the search have the same problem?")
-    await (await sandbox.turn()).write(*TRANSCRIPT[:4])
+    await _leave_running(world, await sandbox.turn(), *TRANSCRIPT[:4])
 
     await op.post("/agents", name="codex", harness="codex")
     await op.start("Write the alt texts.", title="Describe the product images", agent="codex")
@@ -164,10 +170,10 @@ async def furnish(world, sandbox):
     await turn.finish(
         EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! missing lock file"
     )
-    unattended = await _leave_it_running(world, sandbox, landed)
+    unattended = await _furnish_the_night(world, sandbox, landed)
     await op.propose("Cache the product images.", "Measure the first paint again.", title="Make the catalogue faster")
     running, turn = await work("Speed up product search", "Find why search takes 2 s, and mend it.", "Add a benchmark.")
-    await turn.write(*TRANSCRIPT)
+    await _leave_running(world, turn, *TRANSCRIPT)
     await turn.door.post("/notes", text="The cause is a leading wildcard.")
 
     await world.sql("UPDATE engine.runs SET started_at = started_at - interval '4 minutes' WHERE kind = 'step'")

@@ -10,7 +10,7 @@ from domo_contracts.documents import SEARCH_DOCUMENTS, DocumentSearch
 from domo_contracts.errors import InvalidInput
 from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
-from domo_contracts.queues import LIST_QUEUES, Queue, QueueQuery, QueueState
+from domo_contracts.queues import LIST_QUEUES, Queue, QueueKind, QueueQuery, QueueState
 from domo_contracts.runs import LIST_RUNS, Run, RunQuery
 from domo_gateway.ui.pages.transcripts import latest_entries
 from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queue
@@ -23,8 +23,10 @@ router = pages()
 async def queue_list(show: Show, ask: Ask, request: Request) -> Response:
     # A form sends its empty fields too.
     given = {name: value for name, value in request.query_params.items() if value.strip()}
+    # Conversations have a list of their own, but a search finds them too.
+    kind = None if "q" in given else QueueKind.WORK
     try:
-        query = QueueQuery.model_validate({"limit": 25, **given})
+        query = QueueQuery.model_validate({"limit": 25, "kind": kind, **given})
     except ValidationError as error:
         raise InvalidInput.describing(error.errors()) from None
     documents = []
