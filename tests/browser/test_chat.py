@@ -1,5 +1,7 @@
 """A conversation on a phone, from its first message to its end."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
@@ -39,11 +41,14 @@ async def test_a_conversation_is_streamed_interrupted_held_and_ended(world, sand
     await tab.context.set_offline(False)
     await tab.reload()
     await expect(composer).to_have_value("And the search?")
+    slow = asyncio.Queue()
+    await tab.route("**/messages", lambda route: slow.put_nowait(route), times=1)
     await press(tab, "Send")
-    await expect(composer).to_have_value("")
+    await composer.fill("And the search? No, the basket.")
+    await (await slow.get()).continue_()
+    await expect(composer).to_have_value("No, the basket.")
 
     turn = await sandbox.turn()
-    await composer.fill("No, the basket.")
     await press(tab, "Interrupt with this")
     await expect(composer).to_have_value("")
     assert (await sandbox.renew(turn.lease)).stop == [turn.lease]

@@ -43,8 +43,13 @@ def test_the_inbox_raises_a_budget_and_a_closed_queue_is_contested(domo, project
     queue = add(domo, project, "Take long")
     assert "budget.usd" in domo.fails("queues", "accept", queue, "--cap", 2, "--usd", "0")
     assert "paused: budget" in domo("queues", "accept", queue, "--cap", 2, "--time", "1s", "--tokens", "2M", "--follow")
-    domo("queues", "pause", queue)
-    settle(domo, queue)
+    domo("settings", "--daily-time", "1s")
+    try:
+        settle(domo, queue)
+        assert "daily budget" in settle(domo, queue)
+        assert domo.json("queues", "show", queue)["state"] == "open"
+    finally:
+        domo("settings", "--daily-time", "")
     budget = domo.json("queues", "cancel", queue)["budget"]
     assert (budget["tokens"], budget["seconds"] > 1) == (2_000_000, True)
 

@@ -12,13 +12,14 @@ from domo_cli.following import Follower
 from domo_cli.inputs import QueueArgument, queue_id
 from domo_cli.terminal import brief, indented, plain, table, when
 from domo_cli.views import queues
-from domo_cli.views.remedies import agent_remedy, remedy
+from domo_cli.views.remedies import SEE_INBOX, agent_remedy, daily_remedy, remedy
 from domo_cli.views.transcripts import RunsView
 from domo_contracts.agents import Agent
 from domo_contracts.events import Recorded
 from domo_contracts.inbox import InboxItem
 from domo_contracts.overview import UsageReport
 from domo_contracts.queues import Queue
+from domo_contracts.settings import Settings
 
 app = group()
 
@@ -32,6 +33,8 @@ def inbox(gateway: Gateway, output: Output) -> None:
         until = None
         if item.queue:
             move = remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue))
+            if move == SEE_INBOX:
+                move = daily_remedy(gateway.get("/settings", Settings))
         elif item.agent:
             agent = gateway.get(f"/agents/{item.agent}", Agent)
             move, until = agent_remedy(item.kind, agent), agent.hold and agent.hold.until

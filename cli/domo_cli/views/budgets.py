@@ -14,12 +14,12 @@ def against(spent: Spent, budget: Budget) -> str | None:
     return ", ".join(part for part in parts if isinstance(part, str)) or None
 
 
-def raising(spent: Spent, budget: Budget) -> str:
+def raising(spent: Spent, budget: Budget, prefix: str = "--") -> str:
     """Empty if no limit is used up."""
     wanted = raised(budget, spent)
     options = {
-        "tokens": f"--tokens {wanted.tokens}",
-        "usd": f"--usd {round(wanted.usd or 0, 6):.15g}",
-        "seconds": f"--time {wanted.seconds}s",
+        "tokens": f"tokens {wanted.tokens}",
+        "usd": f"usd {round(wanted.usd or 0, 6):.15g}",
+        "seconds": f"time {wanted.seconds}s",
     }
-    return " ".join(options[name] for name, limit in wanted if limit != getattr(budget, name))
+    return " ".join(prefix + options[name] for name, limit in wanted if limit != getattr(budget, name))

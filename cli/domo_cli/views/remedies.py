@@ -3,6 +3,10 @@
 from domo_cli.views.budgets import raising
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.queues import HoldKind, Queue
+from domo_contracts.settings import Settings
+
+SEE_INBOX = "domo inbox"
+"""For a hold whose remedy is the daily budget's or the agent's, which the queue does not know."""
 
 
 def remedy(kind: str, queue: Queue) -> str:
@@ -11,23 +15,26 @@ def remedy(kind: str, queue: Queue) -> str:
             return f"domo queues accept {queue.id} --cap {queue.suggested_cap}"
         case HoldKind.BUDGET if options := raising(queue.spent, queue.budget):
             return f"domo queues edit {queue.id} {options}"
-        case HoldKind.BUDGET:
-            return "domo settings"
         case HoldKind.QUESTION:
             return f"domo queues message {queue.id} 'Your answer'"
         case HoldKind.CONFIRM:
             return f"domo queues land {queue.id}"
         case HoldKind.IDLE:
             return f"domo chat --continue {queue.id}"
-        case HoldKind.SIGN_IN:
-            return "domo inbox"
+        case HoldKind.BUDGET | HoldKind.SIGN_IN:
+            return SEE_INBOX
         case HoldKind.VAULT_LOCKED:
             return "domo login"
         case _:
             return f"domo queues resume {queue.id}"
 
 
+def daily_remedy(settings: Settings) -> str:
+    return f"domo settings {raising(settings.spent_today, settings.daily_budget, '--daily-')}".strip()
+
+
 def agent_remedy(kind: str, agent: Agent) -> str:
     if kind == HoldKind.SIGN_IN and agent.harness in (Harness.CLAUDE, Harness.CODEX):
-        return f"domo agents set {agent.name} --key" if agent.secrets else f"domo agents sign-in {agent.name}"
+        has_key = any(variable.endswith("_API_KEY") for variable in agent.secrets)
+        return f"domo agents set {agent.name} --key" if has_key else f"domo agents sign-in {agent.name}"
     return f"domo agents resume {agent.name}"

@@ -8,9 +8,13 @@ function keep({ target }) {
   else localStorage.removeItem(keyOf(target));
 }
 
-function forget({ target: form }) {
-  if ("typed" in form.dataset) return;
-  for (const field of form.querySelectorAll("[data-draft]")) localStorage.removeItem(keyOf(field));
+// On a slow connection the next message may be begun already. Only that stays.
+function forget({ target: form, detail: body }) {
+  for (const field of form.querySelectorAll("[data-draft]")) {
+    const sent = String(body[field.name]);
+    if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length).trimStart();
+    keep({ target: field });
+  }
 }
 
 export function keepDrafts() {

@@ -98,7 +98,7 @@ async function submit(form, button) {
   const answer = await (secret ? withSecret(request, body, secret, filled(secret.dataset.secret, field)) : request(body));
   // What was typed while the request was under way has not been sent, and stays.
   if (values(form) === sent) delete form.dataset.typed;
-  form.dispatchEvent(new Event("sent"));
+  form.dispatchEvent(new CustomEvent("sent", { detail: body }));
   const withMembers = (pattern) => pattern.replace(/\{(\w+)\}/g, (_, name) => answer[name]);
   if (form.dataset.then) return leave(withMembers(form.dataset.then));
   await refresh().catch(() => {}); // The stream shows a lost connection.
