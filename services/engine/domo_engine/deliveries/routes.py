@@ -114,10 +114,3 @@ async def add_note(ctx: Ctx, request: WithToken[api.NewNote]) -> Nothing:
     ctx.tx.add(NoteRow(step_id=work.step.id, text=note.text))
     ctx.tx.emit(StepNoted(queue=work.queue.id, step=work.step.id, text=note.text))
     return Nothing()
-
-
-from domo_engine.bookings import routes as _bookings, tokens as _tokens  # noqa: E402, I001
-from domo_engine.deliveries import documents as _documents, proposals as _proposals, queues as _queues  # noqa: E402
-
-for _module in (_bookings, _tokens, _documents, _proposals, _queues):  # Until `main.ROUTES` lists them.
-    routes._routes += _module.routes
