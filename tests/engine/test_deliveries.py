@@ -16,7 +16,7 @@ async def test_no_model_judges(op, sandbox):
         artifacts=["basket.py", "tests/test_basket.py"],
         documents={"plan": " \n", "progress": "Done."},
     )
-    assert receipt["warnings"] == ["The document `plan` has no text. Write it with `domo-door write plan`."]
+    assert receipt["warnings"] == ["The document `plan` has no text. Write it."]
     await turn.finish(files={"basket.py": "pass\n"}, uncommitted=["README.md"])
 
     found = await op.queue(queue)
@@ -26,7 +26,7 @@ async def test_no_model_judges(op, sandbox):
         "- Tracked files have changes that are not committed: `README.md`. Commit them or restore them.\n"
         f"- You declared artifacts that are not in commit {found['head'][:12]}: `tests/test_basket.py`. Commit them, "
         "or declare only paths that exist, relative to the repository's root.\n"
-        "- The document `plan` has no text. Write it with `domo-door write plan`.\n\n"
+        "- The document `plan` has no text. Write it.\n\n"
         "Your commits are kept. Mend each point, then deliver again."
     )
     turn = await sandbox.turn()
@@ -101,7 +101,7 @@ async def test_a_silent_agent_is_reminded_once_then_the_queue_pauses_with_its_la
     await turn.finish(last_words="Goodbye.")
     found = await op.queue(queue)
     assert (found["reason"], found["steps_used"], found["steps"][0]["state"]) == ("failed", 1, "failed")
-    assert found["holds"][0]["detail"].endswith("Its last words:\nGoodbye.")
+    assert found["holds"][0]["detail"].endswith("Its last words:\nGoodbye.\n\nResume the queue to try again.")
 
     await op.post(f"/queues/{queue}/resume")
     await (await sandbox.turn()).deliver()

@@ -36,7 +36,7 @@ export DOMO_DOOR={door} DOMO_TOKEN={token}
 
 # Tell any agent: Read {skill}, and take a step from Maggiordomo.
 # To give it the same verbs as MCP tools, run one of:
-claude mcp add --transport http domo "$DOMO_DOOR/mcp" --header "Authorization: Bearer $DOMO_TOKEN"
+claude mcp add --scope user --transport http domo "$DOMO_DOOR/mcp" --header "Authorization: Bearer $DOMO_TOKEN"
 codex mcp add domo --url "$DOMO_DOOR/mcp" --bearer-token-env-var DOMO_TOKEN"""
 
 
