@@ -6,7 +6,6 @@ import sys
 import termios
 import time
 import tty
-from contextlib import suppress
 
 from rich.text import TextType
 
@@ -86,10 +85,13 @@ def _by_device(gateway: Gateway, path: str) -> AgentLogIn:
         say(*_instructions(begun), "Waiting. Ctrl-C cancels it.", console=err)
     deadline = time.monotonic() + DEVICE_SECONDS
     try:
-        while begun and log_in.device == begun and begun.state == DeviceState.WAITING:
+        while begun and (now := log_in.device) and (now.id, now.state) == (begun.id, DeviceState.WAITING):
             time.sleep(_POLL_SECONDS)
-            with suppress(*([Unreachable] if time.monotonic() < deadline else [])):  # A gateway may be restarting.
+            try:
                 log_in = gateway.get(path, AgentLogIn)
+            except Unreachable:  # The log-in goes on while a gateway restarts.
+                if time.monotonic() > deadline:
+                    raise
     except KeyboardInterrupt:
         gateway.delete(f"{path}/device")
         raise

@@ -124,7 +124,8 @@ class Renewals:
                     if await _note(tx, seen, sealed=store.sealed(secret, kept, key), unanswered=False):
                         await write_secret(tx, key, secret, kept.tokens.access_token)
                         tx.emit(LogInChanged(secret=secret))
-            except Unavailable:
+            except Unavailable as outage:
+                log.warning("a renewed log-in is not saved yet", secret=secret, cause=outage.detail)
                 await asyncio.sleep(delay)
             else:
                 return
