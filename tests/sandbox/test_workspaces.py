@@ -43,7 +43,7 @@ class Project:
 
     async def workspace(self, queue=1):
         workspace = self.grounds.workspace(checkout(queue))
-        await workspace.create(checkout(queue), await self.base())
+        await workspace.make(checkout(queue), await self.base())
         return workspace
 
     async def prepare(self, files=None, task=None, **fields):

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import getpass
 import ipaddress
+import json
 import os
 import socket
 import ssl
@@ -60,6 +61,8 @@ class _Backend(BaseHTTPRequestHandler):
         if host.down:
             return self._reply(503, {})
         path, _, query = self.path.partition("?")
+        if "/info/lfs/" in path:
+            return self._large_files(*path.split("/info/lfs/"), body)
         env = {"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": str(host.root), "GIT_HTTP_EXPORT_ALL": "1"}
         env |= {"REQUEST_METHOD": self.command, "PATH_INFO": path, "QUERY_STRING": query, "REMOTE_USER": "domo"}
         env |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "GIT_CONFIG_NOSYSTEM": "1"}
@@ -72,7 +75,30 @@ class _Backend(BaseHTTPRequestHandler):
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return self._reply(int(headers.pop("Status", "200")[:3]), headers, answer)
 
-    do_GET = do_POST = _serve  # noqa: N815
+    def _large_files(self, repository, path, body):
+        """The Git LFS batch API, over the folder in which git-lfs itself would keep the files."""
+        host = self.server
+
+        def file(oid):
+            return host.root / repository.lstrip("/") / "lfs/objects" / oid[:2] / oid[2:4] / oid
+
+        if self.command == "GET":
+            return self._reply(200, {}, file(path).read_bytes())
+        if self.command == "PUT":
+            file(path).parent.mkdir(parents=True, exist_ok=True)
+            file(path).write_bytes(body)
+            return self._reply(200, {})
+        batch, kind = json.loads(body), {"Content-Type": "application/vnd.git-lfs+json"}
+        if batch["operation"] == "upload" and not host.takes_large_files:
+            return self._reply(403, kind, b'{"message": "Over the quota."}')
+        for each in batch["objects"]:
+            if batch["operation"] == "upload" or file(each["oid"]).exists():
+                each["actions"] = {batch["operation"]: {"href": f"{host.url}{repository}/info/lfs/{each['oid']}"}}
+            else:
+                each["error"] = {"code": 404, "message": "Object does not exist"}
+        return self._reply(200, kind, json.dumps({"objects": batch["objects"]}).encode())
+
+    do_GET = do_POST = do_PUT = _serve  # noqa: N815
 
 
 @contextmanager
@@ -84,7 +110,7 @@ def https_host(root, pem, login):
         host.socket = context.wrap_socket(host.socket, server_side=True)
         host.root, host.login, host.logins = root, login, set()
         host.moved_to, host.down, host.fails_after_push = None, False, False
-        host.advertises_to_all = False
+        host.advertises_to_all, host.takes_large_files = False, True
         host.url = f"https://127.0.0.1:{host.server_port}"
         threading.Thread(target=host.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -25,10 +25,10 @@ class Grounds:
         self.cages = cages
         self.private = (folder, *(path.absolute() for path in settings.private_paths))
 
-    def workspace(self, checkout: Checkout, root: Path | None = None) -> Workspace:
+    def workspace(self, checkout: Checkout) -> Workspace:
         """The queue's own."""
         return Workspace(
-            root or self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout
+            self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout
         )
 
     def workspace_for(self, order: Execute) -> Workspace:

@@ -110,20 +110,20 @@ class Preparation:
         workspace, door = self.workspace, self.grounds.door(self.order)
         await workspace.remove()
         if start is None:
-            await workspace.create(self.order.checkout, base)
+            await workspace.make(self.order.checkout, base)
             return
         async with borrowing(workspace.root / "start.git", base.cache) as git:
             await door.fetch(git, f"+{start.ref}:refs/heads/start")
             # The earlier commits' files too, which a rebase checks out.
             await self._large_files(door, git, start.commit, f"^{base.commit}")
-            await workspace.create(self.order.checkout, base, start.commit, git.folder)
+            await workspace.make(self.order.checkout, base, start.commit, git.folder)
 
     async def _follow(self, base: Base) -> None:
         try:
             await self.workspace.follow(self.order.checkout, base)
         except GitFailed:  # A reader can still change the files' modes.
             await folders.remove(self.workspace.checkout)
-            await self.workspace.create(self.order.checkout, base)
+            await self.workspace.make(self.order.checkout, base)
 
     async def _large_files(self, door: Door, git: Git, commit: str, since: str | None = None) -> None:
         """Those of the commit's tree, and of the commits since another."""

@@ -16,7 +16,7 @@ from domo_runtime.git import GitFailed
 from domo_sandbox.cage.cages import Cages, Job
 from domo_sandbox.cage.policy import Policy
 from domo_sandbox.workspaces import folders
-from domo_sandbox.workspaces.repositories import Base, Door, borrowing, submodule_cache, workers_config
+from domo_sandbox.workspaces.repositories import Base, submodule_cache, workers_config
 
 _MAKE_SECONDS = 3600
 _GIT_SECONDS = 300
@@ -115,7 +115,7 @@ class Workspace:
         """Without the worker's home, where git would read its global configuration."""
         return Policy(self.checkout, Path("/nonexistent"), self.tmp, (self.cache, self.checkout), (), self._private)
 
-    async def create(
+    async def make(
         self, checkout: Checkout, base: Base, commit: str | None = None, source: Path | None = None
     ) -> None:
         """In an empty checkout: at the base, or at a commit that the repository `source` has as `start`."""
@@ -128,14 +128,6 @@ class Workspace:
         draft = self._made.with_suffix(".new")
         draft.write_text(self._generation)
         draft.replace(self._made)
-
-    async def make(self, checkout: Checkout, base: Base, door: Door, start: Start | None) -> None:
-        await self.remove()
-        if start is None:
-            return await self.create(checkout, base)
-        async with borrowing(self.root / "start.git", self.cache) as git:
-            await door.fetch(git, f"+{start.ref}:refs/heads/start")
-            await self.create(checkout, base, start.commit, git.folder)
 
     async def remove(self) -> None:
         await remove_workspace(self.root)

@@ -1,6 +1,7 @@
 """What must not land, whatever the check says. It is asked of every candidate, before the check."""
 
 from domo_contracts.landings import LandingRequest
+from domo_contracts.values import clipped
 from domo_runtime import lfs
 from domo_runtime.redaction import Redactor
 from domo_runtime.supplied import secrets_in
@@ -10,6 +11,7 @@ from domo_train.service import Train
 from domo_train.submodules.fetching import Fetcher
 
 _NAMED = 20
+_REASON_CHARS = 1000
 
 
 def without_secrets(request: LandingRequest, texts: dict[str, str]) -> LandingRequest:
@@ -25,7 +27,8 @@ async def objections(
     project = request.project
     reasons = await leaks(repository, project.base, request.head, request.queue, texts, texts) if texts else []
     reasons += (await Fetcher(train, project, repository, base_commit).objections(commit))[:_NAMED]
-    return reasons + (await _lacking_large_files(train, repository, request, base_commit, commit))[:_NAMED]
+    reasons += (await _lacking_large_files(train, repository, request, base_commit, commit))[:_NAMED]
+    return [clipped(reason, _REASON_CHARS) for reason in reasons]
 
 
 async def _lacking_large_files(

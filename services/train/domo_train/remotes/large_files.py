@@ -43,7 +43,7 @@ async def _scratch(git: Git, store: Store) -> AsyncIterator[Git]:
     if not shutil.which("git-lfs"):
         raise RepositoryUnusable("The repository uses Git LFS. Install git-lfs on the train's machine.")
     config = {"lfs.storage": str(store.folder), "lfs.locksverify": "false", "lfs.transfer.maxretries": "2"}
-    with tempfile.TemporaryDirectory(prefix="lfs-", dir=git.folder) as folder:
+    with tempfile.TemporaryDirectory(prefix="transfer-", dir=git.folder) as folder:
         scratch = replace(git, folder=Path(folder)).using(config=config, env={"GIT_DIR": folder})
         await scratch("init", "--quiet", "--bare", "--template=")
         yield scratch

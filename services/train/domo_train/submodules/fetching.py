@@ -12,6 +12,7 @@ from domo_contracts import limits
 from domo_contracts.errors import RepositoryUnusable, VaultLocked
 from domo_contracts.projects import Project
 from domo_contracts.repositories import Remote, Submodule, Submodules
+from domo_contracts.values import clipped
 from domo_train.remotes import failures
 from domo_train.repositories.store import Repository
 from domo_train.service import Train
@@ -82,7 +83,7 @@ class Fetcher:
             await self._obtain(link, module, remote, parent, chosen=chosen)
         except _Unfit as unfit:
             if len(self._found.problems) < limits.SUBMODULES:
-                self._found.problems.append(f"`{path}`: {unfit}")
+                self._found.problems.append(clipped(f"`{path}`: {unfit}", 1000))
             return
         assert link.name
         found = Submodule(parent=parent.path, path=link.path, name=link.name, commit=link.commit, key=module.key)

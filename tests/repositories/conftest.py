@@ -1,0 +1,2 @@
+from tests.bookings.free_agents import remote_agent  # noqa: F401
+from tests.train.conftest import https, pem, remote  # noqa: F401
