@@ -198,6 +198,8 @@ services:
     profiles: [tools]
     entrypoint: [domo]
     network_mode: host
+    # It takes effect only for root, who can then read the current folder as it can outside.
+    cap_add: [DAC_OVERRIDE]
     environment:
       DOMO_URL:
       DOMO_API_TOKEN:

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -8,10 +9,11 @@ from tests.compose.machines import Server, bridge_address
 from tests.doubles.model_server import ModelServer
 from tests.support.containers import ROOT, require_docker
 from tests.support.operator import PASSPHRASE, Operator
+from tests.support.repositories import git
 
 
 @pytest.fixture(scope="package")
-def compose_plugin():
+def docker_compose():
     require_docker()
     found = subprocess.run([ROOT / "scripts/docker-compose"], stdout=subprocess.PIPE, text=True, check=True)
     with pytest.MonkeyPatch.context() as patch:
@@ -23,9 +25,23 @@ def compose_plugin():
 
 
 @pytest.fixture(scope="package")
-def shared_server(compose_plugin, tmp_path_factory):
+def source(docker_compose, tmp_path_factory):
+    """The checkout as it is now, with a toolchain of the operator's."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]:
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    (copy / "deploy/toolchains/greet.sh").write_text(
+        "printf '#!/bin/sh\\necho Hello.\\n' > /usr/local/bin/greet && chmod 755 /usr/local/bin/greet\n"
+    )
+    return copy
+
+
+@pytest.fixture(scope="package")
+def shared_server(source, tmp_path_factory):
     """After a newcomer's first `make up`, and the log-in that it suggests."""
-    server = Server(tmp_path_factory.mktemp("server"))
+    server = Server(tmp_path_factory.mktemp("server"), source)
     server.build()
     try:
         server.greeting = server.make("up")
@@ -46,6 +62,6 @@ async def server(shared_server):
 
 
 @pytest.fixture
-def model(compose_plugin):
+def model(docker_compose):
     with ModelServer(host=bridge_address()) as model:
         yield model

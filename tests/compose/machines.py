@@ -13,9 +13,8 @@ import psutil
 from testcontainers.compose import DockerCompose
 
 from domo_cli.stack.ports import free_port
-from tests.support.containers import ROOT, image
+from tests.support.containers import image
 from tests.support.operator import PASSPHRASE, Operator
-from tests.support.repositories import git
 from tests.support.waiting import eventually
 
 SERVICES = ("gateway", "door", "engine", "train", "vault", "sandbox")
@@ -44,16 +43,10 @@ def free_port_pair():
 class Machine:
     """It works in a copy of the checkout, so that it can have a `.env` of its own and be upgraded."""
 
-    def __init__(self, folder, compose_file):
+    def __init__(self, folder, source, compose_file):
         self.folder = folder
         self.checkout = folder / "maggiordomo"
-        for name in git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]:
-            if (ROOT / name).exists():
-                (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ROOT / name, self.checkout / name)
-        (self.checkout / "deploy/toolchains/greet.sh").write_text(
-            "printf '#!/bin/sh\\necho Hello.\\n' > /usr/local/bin/greet && chmod 755 /usr/local/bin/greet\n"
-        )
+        shutil.copytree(source, self.checkout)
         (folder / "bin").mkdir()
         for program in _HOST_PROGRAMS:
             (folder / "bin" / program).symlink_to(shutil.which(program))
@@ -96,8 +89,8 @@ class Machine:
 
 
 class Server(Machine):
-    def __init__(self, folder):
-        super().__init__(folder, "compose.yaml")
+    def __init__(self, folder, source):
+        super().__init__(folder, source, "compose.yaml")
         self.repositories = folder / "repositories"
         self.repositories.mkdir()
         self.port, self.door_port = free_port_pair(), free_port()

@@ -46,10 +46,12 @@ async def online(server):
     return {sandbox["name"] for sandbox in await server.operator.items("/sandboxes") if sandbox["online"]}
 
 
-async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_drained(server, doubled, tmp_path):
+async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_drained(
+    server, doubled, source, tmp_path
+):
     await server.configure(**doubled)
     op, shop = server.operator, await Shop(server, "far").open()
-    far = Machine(tmp_path, "compose.sandbox.yaml")
+    far = Machine(tmp_path, source, "compose.sandbox.yaml")
     invitation = server.make("invite")
     try:
         assert "not a whole invitation" in far.make("join", typed=invitation[:-40], fails=True)
@@ -135,8 +137,8 @@ async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_ne
     assert "newer than this program" in refusal
 
 
-async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(compose_plugin, tmp_path):
-    server, here = Server(tmp_path), bridge_address()
+async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(source, tmp_path):
+    server, here = Server(tmp_path, source), bridge_address()
     server.build()
     authority, ports = Authority(tmp_path / "authority"), {name: free_port() for name in ("n1", "n2", "n3")}
     (tmp_path / "ca.pem").write_text(authority.certificate)
