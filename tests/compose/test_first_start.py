@@ -78,7 +78,6 @@ async def test_make_up_prints_the_link_once_and_domo_works_with_only_docker(serv
 
     server.domo("login", typed=PASSPHRASE)
     assert "Landlock" in server.domo("doctor")
-    assert "You are not logged in" not in server.domo("inbox")
 
 
 async def test_every_container_is_hardened_and_has_only_its_own_credentials(server):

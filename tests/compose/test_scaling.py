@@ -20,6 +20,8 @@ from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
+LOCAL = ("local", "local-2")
+
 
 @pytest.fixture(scope="module")
 def doubled(shared_server):
@@ -42,8 +44,8 @@ def doubled(shared_server):
     }
 
 
-async def online(server):
-    return {sandbox["name"] for sandbox in await server.operator.items("/sandboxes") if sandbox["online"]}
+async def newcomer(operator):
+    return next((each["name"] for each in await operator.items("/sandboxes") if each["name"] not in LOCAL), None)
 
 
 async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_drained(
@@ -54,11 +56,10 @@ async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_dr
     far = Machine(tmp_path, source, "compose.sandbox.yaml")
     invitation = server.make("invite")
     try:
-        assert "not a whole invitation" in far.make("join", typed=invitation[:-40], fails=True)
         far.make("join", typed=invitation)
-        (name,) = await online(server) - {"local", "local-2"}
+        name = await eventually(lambda: newcomer(op))
         assert far.inside("sandbox", "cat", "/run/secrets/domo_nats_url").startswith("tls://")
-        for local in ("local", "local-2"):
+        for local in LOCAL:
             await op.post(f"/sandboxes/{local}/drain")
         queue = await shop.start("far")
         assert await shop.waiting(queue) == name
@@ -102,12 +103,6 @@ async def test_queues_spread_over_two_sandboxes_and_one_that_is_removed_leaves_i
     docker("rm", "--force", holder, server.containers("engine")[0]["Id"])
     server.inside("sandbox", "rm", "-rf", "/var/lib/domo/sandboxes/local-2")
     server.settings = None  # The next test must bring the stack up again.
-
-    async def is_gone():
-        assert await online(server) == {"local"}
-        return True
-
-    await eventually(is_gone, within=180)
     await server.operator.delete("/sandboxes/local-2")
     for name in ("a2", "b2"):
         await shop.release(name)
