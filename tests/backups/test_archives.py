@@ -110,6 +110,8 @@ async def used(world, sandbox, tmp_path, site_of):  # noqa: F811
         for path in ("work/1/home/session", "work/1/home/.codex/auth.json", "work/1/set-up", "scratch/1/left"):
             (volumes.sandboxes / name / path).parent.mkdir(parents=True, exist_ok=True)
             (volumes.sandboxes / name / path).write_text("KEY=a-secret-value")
+    (info := volumes.sandboxes / "local/aside/1-0/checkout/.git/modules/lib/objects/info").mkdir(parents=True)
+    (info / "alternates").write_text(f"{volumes.sandboxes}/local/cache/1.git/objects")
     return volumes
 
 
@@ -163,9 +165,13 @@ def test_a_backup_comes_back_whole_and_nothing_else_gets_in(used, empty_database
     assert everything_in(empty_database) == everything_in(used.wiring.admin_url)
     assert new.host_key.read_text() == "the key of old"
     assert b"".join(trees.packed(new.train / "1.git", bool)) == b"".join(trees.packed(used.train / "1.git", bool))
+    (alternates,) = new.sandboxes.rglob("alternates")
+    assert alternates.read_text() == f"{new.sandboxes}/local/cache/1.git/objects"
     for name in ("local", "local-2"):
         top = new.sandboxes / name
-        assert [str(path.relative_to(top)) for path in top.rglob("*") if path.is_file()] == ["work/1/home/session"]
+        assert [str(path.relative_to(top)) for path in top.glob("[!a]*/**/*") if path.is_file()] == [
+            "work/1/home/session"
+        ]
         assert {(path.stat().st_uid, path.stat().st_gid) for path in (top, *top.rglob("*"))} == {USER}
 
 

@@ -9,7 +9,7 @@ from domo_contracts.values import Model, Name
 CONTENTS, TRAIN_PART = "contents", "train"
 DRAFT = ".restoring"
 """In the train's folder or a sandbox's: what a restore has unpacked, and not yet put in place."""
-MADE_AT_START = {"hooks", "lock", "scratch", "lost+found", DRAFT}
+MADE_AT_START = {"lock", "scratch", "lost+found", DRAFT}
 """The names in those folders that hold no data."""
 
 
@@ -40,7 +40,13 @@ def sandbox_part(name: str) -> str:
 
 def is_kept(place: Place) -> bool:
     match place:
-        case [b"work", _, b"home", b".codex", b"auth.json"]:  # A log-in's token, which each run is given anew.
+        case [
+            b"work" | b"aside",
+            _,
+            b"home",
+            b".codex",
+            b"auth.json",
+        ]:  # A log-in's token, which each run is given anew.
             return False
     return place[0].decode(errors="replace") not in MADE_AT_START
 
@@ -48,6 +54,6 @@ def is_kept(place: Place) -> bool:
 def is_the_workers(place: Place) -> bool:
     """By its place, since owners tell nothing where the sandbox and its workers are one user."""
     match place:
-        case [b"work", _, b"checkout" | b"home" | b"tmp", *_]:
+        case [b"work" | b"aside", _, b"checkout" | b"home" | b"tmp", *_]:
             return True
     return False

@@ -9,6 +9,8 @@ _MADE_AGAIN = (
     "set-up",  # What the project's set-up built, a virtual environment for one, may hold the old path.
     "home/.codex/state_*.sqlite*",  # Codex's index of its sessions, by absolute path. It builds it from their files.
 )
+_REPOSITORIES = (".git", *(".git/modules" + "/*" * depth for depth in range(1, 6)))
+"""A checkout's and its submodules'. Not `**`, which would descend as deep as a worker likes."""
 
 
 def move_projects(engine: Schema, old: Path, new: Path) -> None:
@@ -22,14 +24,16 @@ def move_projects(engine: Schema, old: Path, new: Path) -> None:
 def move_workspaces(unpacked: Path, old: Path, new: Path) -> None:
     if old == new:
         return
-    for workspace in unpacked.resolve().glob("work/*"):
+    top = unpacked.resolve()
+    for workspace in (*top.glob("work/*"), *top.glob("aside/*")):
         with suppress(PermissionError):  # The worker has shut itself out too.
             for pattern in _MADE_AGAIN:
                 for file in filter(_is_plain, workspace.glob(pattern)):
                     file.unlink()
-            # Each run mends this, but a hand-over may come first.
-            if _is_plain(alternates := workspace / "checkout/.git/objects/info/alternates"):
-                alternates.write_bytes(alternates.read_bytes().replace(bytes(old), bytes(new)))
+            # Each run mends these, but a hand-over may come first.
+            for repository in _REPOSITORIES:
+                for file in filter(_is_plain, workspace.glob(f"checkout/{repository}/objects/info/alternates")):
+                    file.write_bytes(file.read_bytes().replace(bytes(old), bytes(new)))
 
 
 def _is_plain(file: Path) -> bool:
