@@ -46,7 +46,7 @@ def inbox(gateway: Gateway, output: Output) -> None:
             plain(f"{item.kind}: {brief(item.title)}", "bold yellow"),
             indented(f"{about}since {when(item.opened_at)}", "dim"),
             indented(item.detail),
-            *([indented(f"Its queues go on by themselves at {when(until)}, your time.")] if until else []),
+            *([indented(f"The next try is at {when(until)}, your time.")] if until else []),
             queues.next_move(move),
             "",
         ]
