@@ -38,10 +38,9 @@ test-full: test-setup
 	$(PYTEST) -m slow --ignore tests/compose $(ARGS)
 	$(if $(ARGS),,@$(MAKE) --no-print-directory test-docker)
 
-# The Compose tests share one stack, and so one process.
+# One process has the tests that share a stack, and the other does the rest meanwhile.
 test-docker: test-setup
-	$(BIN)/pytest $(or $(ARGS),tests/compose)
-	$(if $(ARGS),,SERVERS=containers $(PYTEST) $(ON_CONTAINERS))
+	SERVERS=containers $(BIN)/pytest -n 2 --dist loadgroup $(or $(ARGS),$(ON_CONTAINERS) tests/compose)
 
 check:
 	@scripts/python-packages dev

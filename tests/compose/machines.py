@@ -13,7 +13,7 @@ import psutil
 from testcontainers.compose import DockerCompose
 
 from domo_cli.stack.ports import free_port
-from tests.support.containers import image
+from tests.support.containers import ROOT, image, in_turn
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.waiting import eventually
 
@@ -106,7 +106,8 @@ class Server(Machine):
 
     def build(self):
         """Ours and the servers' images, side by side."""
-        with subprocess.Popen([*self.compose.docker_compose_command(), "build", "--quiet"], cwd=self.checkout) as ours:
+        build = [*self.compose.docker_compose_command(), "build", "--quiet"]
+        with in_turn(ROOT / "deploy/Dockerfile"), subprocess.Popen(build, cwd=self.checkout) as ours:
             self._always |= {f"DOMO_{kind}_IMAGE": image(kind) for kind in ("POSTGRES", "NATS")}
         assert ours.returncode == 0
         self.write_settings()

@@ -12,7 +12,7 @@ from domo_contracts.vault import LIST_SECRETS, READ_CREDENTIAL, READ_RUN_SECRETS
 from tests.compose.machines import SERVICES, docker
 from tests.support.operator import PASSPHRASE
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
 
 AS_THE_DOOR = """
 import asyncio, json, ssl, sys

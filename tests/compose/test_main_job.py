@@ -10,7 +10,7 @@ from tests.compose.work import add_cli, committing
 from tests.doubles.model_server import Run, Say
 from tests.support.repositories import bare_remote, checkout, git
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
 
 SERVES_ITSELF = """
 import http.server, threading, urllib.request

@@ -1,4 +1,4 @@
-"""Containers that die, and volumes that are lost."""
+"""Containers that die, volumes that are lost, and code that changes."""
 
 import subprocess
 
@@ -11,7 +11,7 @@ from tests.support.operator import PASSPHRASE
 from tests.support.repositories import bare_remote, git
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
 
 
 async def crash(server, service):
@@ -79,3 +79,22 @@ async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_qu
     assert "It is swordfish." in resumed
     assert (resumed.key, resumed.session, landed["session_id"]) == (model.key, *[paused["session_id"]] * 2)
     assert git(remote, "log", "--format=%s", "main").split("\n") == ["Add two", "Add one", "Begin"]
+
+
+async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_newer_database_is_refused(server):
+    await server.configure()
+    await server.operator.put("/secrets/kept", value="over the upgrade")
+    permissions = server.checkout / "libs/runtime/domo_runtime/permissions.py"
+    permissions.write_text(permissions.read_text().replace('"allow": publish', '"allow": [*publish, "upgraded"]'))
+    started = server.containers("nats")[0]["State"]["StartedAt"]
+    server.make("up")
+    await server.ready()
+    assert '"upgraded"' in server.inside("nats", "cat", "/run/secrets/server.conf")
+    assert server.containers("nats")[0]["State"]["StartedAt"] > started
+    assert "kept" in [secret["name"] for secret in await server.operator.items("/secrets")]
+
+    mark = "UPDATE vault.vault_version SET version_num = {}".format
+    server.inside("postgres", "psql", "--command", mark("'9' || version_num"))
+    refusal = server.make("up", fails=True)
+    server.inside("postgres", "psql", "--command", mark("substr(version_num, 2)"))
+    assert "newer than this program" in refusal

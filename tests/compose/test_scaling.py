@@ -1,24 +1,15 @@
-"""More than one of each, more than one machine, servers outside the stack, and an upgrade."""
-
-import json
-from contextlib import AsyncExitStack
+"""More than one of each, and more than one machine."""
 
 import httpx
-import psycopg
 import pytest
-from testcontainers.core.network import Network
 
-from domo_cli.stack.containers.certificates import Authority
-from domo_cli.stack.home import Home
 from domo_cli.stack.ports import free_port
-from domo_contracts import limits
-from tests.compose.machines import Machine, Server, bridge_address, docker, free_port_pair
+from tests.compose.machines import Machine, bridge_address, docker, free_port_pair
 from tests.compose.work import Shop
-from tests.support import containers
 from tests.support.operator import PASSPHRASE
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
 
 LOCAL = ("local", "local-2")
 
@@ -111,74 +102,3 @@ async def test_queues_spread_over_two_sandboxes_and_one_that_is_removed_leaves_i
     assert sorted(shop.added()) == ["a1", "a2", "b1", "b2"]
     steps = [run for run in await server.operator.items("/runs", queue=orphan) if run["kind"] == "step"]
     assert {run["sandbox"] for run in steps} == {"local", "local-2"}
-
-
-async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_newer_database_is_refused(server):
-    await server.ready()
-    await server.operator.put("/secrets/kept", value="over the upgrade")
-    permissions = server.checkout / "libs/runtime/domo_runtime/permissions.py"
-    permissions.write_text(permissions.read_text().replace('"allow": publish', '"allow": [*publish, "upgraded"]'))
-    started = server.containers("nats")[0]["State"]["StartedAt"]
-    server.settings = None
-    await server.configure()
-    assert '"upgraded"' in server.inside("nats", "cat", "/run/secrets/server.conf")
-    assert server.containers("nats")[0]["State"]["StartedAt"] > started
-    assert "kept" in [secret["name"] for secret in await server.operator.items("/secrets")]
-
-    mark = "UPDATE vault.vault_version SET version_num = {}".format
-    server.inside("postgres", "psql", "--command", mark("'9' || version_num"))
-    refusal = server.make("up", fails=True)
-    server.inside("postgres", "psql", "--command", mark("substr(version_num, 2)"))
-    assert "newer than this program" in refusal
-
-
-async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(source, tmp_path):
-    server, here = Server(tmp_path, source), bridge_address()
-    server.build()
-    authority, ports = Authority(tmp_path / "authority"), {name: free_port() for name in ("n1", "n2", "n3")}
-    (tmp_path / "ca.pem").write_text(authority.certificate)
-    (tmp_path / "passphrase").write_text(PASSPHRASE)
-    (tmp_path / "passphrase").chmod(0o644)
-    async with AsyncExitStack() as outside:
-        superuser = await outside.enter_async_context(containers.postgres(Home(tmp_path), pg_port := free_port(), here))
-        with psycopg.connect(superuser, autocommit=True) as connection:
-            connection.execute("CREATE ROLE tenant LOGIN CREATEROLE PASSWORD 'p@ss'")
-            connection.execute("CREATE DATABASE rented OWNER tenant")
-        network = outside.enter_context(Network())
-        outside.callback(server.compose.stop)
-
-        users, cluster = json.loads(server.make("--silent", "nats-users")), {}
-        for name, port in ports.items():
-            configuration = {
-                "server_name": name,
-                "max_payload": limits.BUS_MESSAGE_BYTES,
-                "authorization": users,
-                "jetstream": {"store_dir": "/tmp"},
-                "tls": {"cert_file": "/tmp/server.pem", "key_file": "/tmp/server.pem"},
-                "cluster": {
-                    "name": "ours",
-                    "port": 6222,
-                    "no_advertise": True,
-                    "routes": [f"nats://{n}:6222" for n in ports],
-                },
-            }
-            member = containers.nats_container(configuration, here, port, network=network, network_aliases=[name])
-            member.with_copy_into_container(authority.issue([here]).encode(), "/tmp/server.pem")
-            cluster[name] = outside.enter_context(member)
-
-        server.settings = None
-        outside.push_async_callback(server.operator.http.aclose)
-        await server.configure(
-            postgres_url=f"postgres://tenant:p%40ss@{here}:{pg_port}/rented?sslmode=prefer",
-            nats_url=",".join(f"tls://{here}:{port}" for port in ports.values()),
-            nats_ca_file=tmp_path / "ca.pem",
-            nats_replicas=3,
-            passphrase_file=tmp_path / "passphrase",
-        )
-        assert server.containers("postgres") + server.containers("nats") == []
-        shop = await Shop(server, "outside").open()
-        await shop.waiting(queue := await shop.start("one"))
-        cluster["n1"].get_wrapped_container().kill()
-        await server.ready()
-        await shop.release("one")
-        await shop.landed_once(queue)

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import subprocess
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,14 @@ def require_docker():
     pytest.skip("No Docker engine answers.")
 
 
+@contextmanager
+def in_turn(recipe):
+    """One of pytest's processes builds from that file, and the others then find the work done."""
+    with recipe.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @cache
 def image(kind):
     """A stand-in, built if need be. With IMAGES=official, the one that compose.yaml names."""
@@ -35,8 +43,7 @@ def image(kind):
     if os.environ.get("IMAGES") == "official":
         return re.search(rf"\$\{{DOMO_{kind}_IMAGE:-(.+?)\}}", (ROOT / "compose.yaml").read_text())[1]
     script = ROOT / "scripts/stand-in-images"
-    with script.open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Against pytest's other processes.
+    with in_turn(script):
         subprocess.run([script, _STAND_INS[kind]], check=True)
     return f"maggiordomo-stand-in/{_STAND_INS[kind]}"
 
