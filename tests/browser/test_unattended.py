@@ -98,9 +98,10 @@ async def test_a_sandbox_that_is_short_of_space_is_drained_and_removed(world, sa
     sandbox.free_mb = 512
     await sandbox.claim()
     await follow(tab.get_by_role("article", name="short of disk space"), "Disk settings")
-    await tab.get_by_label("Least free space").fill("100")
+    await tab.get_by_label("Least free space").fill("0")
     await press(tab.locator("#disk"), "Save")
     await expect(tab.get_by_text("Saved.")).to_be_visible()
+    await expect(tab.get_by_label("Least free space")).to_have_value("0")
     await sandbox.claim()
     await follow(tab, "Sandboxes")
     card = tab.locator("#sandbox-one")

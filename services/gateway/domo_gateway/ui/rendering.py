@@ -33,9 +33,9 @@ def _finalize(value: object) -> object:
     return "" if value is None else value
 
 
-def _verbatim(text: str | None) -> Markup:
+def _verbatim(text: str | float | None) -> Markup:
     """For a field whose text is sent back: escaped, and otherwise as it is."""
-    return escape(text or "")
+    return escape("" if text is None else text)
 
 
 def _compact(number: float) -> str:
