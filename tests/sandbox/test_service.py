@@ -8,10 +8,13 @@ from contextlib import AsyncExitStack
 import psutil
 import pytest
 
+from domo_contracts.calls import GATEWAY
+from domo_contracts.settings import CHANGE_SETTINGS, SettingsChange
 from domo_sandbox.main import running
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.workspaces import folders
 from tests.support.repositories import git
+from tests.support.servers import bus_as
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -286,3 +289,33 @@ async def test_a_red_check_and_a_broken_repository_go_back_to_the_agent(world, s
     assert [(run["kind"], run["cause"]) for run in runs][2] == ("check", "failed")
     assert (await printed(world, queue)).startswith("not a git repository\n")
     assert (await world.operator.items(f"/runs/{runs[3]['id']}/transcript"))[1]["text"].startswith("the test is red")
+
+
+async def test_a_check_that_never_ends_is_red_and_says_so(world, sandbox):
+    await world.add_project(check="echo stuck here; sleep 200", command_seconds=2, landing="auto")
+    queue = await start(world, COMMIT, cap=1)
+
+    repair = (await world.operator.until(queue, reason="step_cap"))["steps"][-1]["prompt"]
+
+    assert [run["cause"] for run in await ended_runs(world, queue, 2)] == ["finished", "timed_out"]
+    assert "did not finish in 2 seconds" in repair
+    assert "stuck here" in repair
+
+
+async def test_a_run_that_finds_the_vault_locked_waits_for_it_at_no_charge(world, sandbox):
+    await world.add_project()
+    await world.operator.put("/secrets/key", value=KEY)
+    await world.operator.patch("/settings", external_slots=0)
+    queue = await start(world, f'[ "$API_KEY" = {KEY} ]', secrets={"API_KEY": "key"}, cap=1)
+    # The engine offers no run while it knows the vault to be locked, so this one must begin while the vault is away.
+    await world.stop("vault")
+    async with bus_as(world.wiring, GATEWAY) as bus:
+        await bus.call(CHANGE_SETTINGS, SettingsChange(external_slots=1))
+    await eventually(lambda: world.sql("SELECT 1 FROM engine.runs WHERE state = 'running'"))
+    await world.start("vault")
+
+    assert (await world.operator.until(queue, reason="vault_locked"))["steps_used"] == 0
+    await world.operator.log_in()
+
+    await world.operator.until(queue, outcome="done")
+    assert {run["cause"] for run in await ended_runs(world, queue)} == {"vault_locked", "finished"}
