@@ -30,7 +30,8 @@ async def test_a_bad_key_and_a_spent_quota_pause_the_agent_once_and_cost_no_step
         assert (item["kind"], item["agent"]) == (reason, harness)
         return item["detail"]
 
-    assert f"Store a valid key as the secret {harness}" in await all_are_paused("sign_in")
+    remedy = "domo agents sign-in claude" if subscription else "Store a valid key as the secret codex"
+    assert remedy in await all_are_paused("sign_in")
     refused = len(model.requests)
     assert 1 <= refused <= 1 + RETRIES
 

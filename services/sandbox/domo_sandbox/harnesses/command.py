@@ -39,5 +39,5 @@ class CommandDriver:
     def conclude(self, exit_code: int, output: str) -> Conclusion:
         if exit_code == 0:
             return Conclusion(EndCause.FINISHED, last_words=output.strip(), session=self._session)
-        detail = exited("The agent's command", exit_code, output)
+        detail = exited("The command", exit_code, output)
         return Conclusion(EndCause.FAILED, detail, last_words=output.strip(), session=self._session)
