@@ -48,13 +48,15 @@ def image(kind):
     return f"maggiordomo-stand-in/{_STAND_INS[kind]}"
 
 
-def container(kind, **options):
+def _container(kind, inner_port, address, **options):
     # Imported late: most runs need no Docker. Ryuk, which would remove what a killed pytest leaves, is an image too.
     from testcontainers.core.config import testcontainers_config
     from testcontainers.core.container import DockerContainer
 
     testcontainers_config.ryuk_disabled = True
-    return DockerContainer(image(kind), **options)
+    server = DockerContainer(image(kind), **options)
+    server.ports[f"{inner_port}/tcp"] = address  # `with_bind_ports` would publish it on every interface.
+    return server
 
 
 @asynccontextmanager
@@ -68,17 +70,15 @@ async def postgres(home, port, host="127.0.0.1"):
             return True
 
     environment = {"POSTGRES_PASSWORD": password, "POSTGRES_INITDB_ARGS": "--encoding=UTF8 --no-locale"}
-    server = container("POSTGRES", env=environment).with_tmpfs_mount("/var/lib/postgresql/data")
-    with server.with_bind_ports(5432, (host, port)):
+    with _container("POSTGRES", 5432, (host, port), env=environment).with_tmpfs_mount("/var/lib/postgresql/data"):
         await eventually(answers)
         yield url
 
 
 def nats_container(configuration, host, port, **options):
     """Not started yet. It listens on 4222 inside."""
-    server = container("NATS", command="nats-server --config /tmp/server.conf", **options)
-    server.with_copy_into_container(json.dumps(configuration).encode(), "/tmp/server.conf")
-    return server.with_bind_ports(4222, (host, port))
+    server = _container("NATS", 4222, (host, port), command="nats-server --config /tmp/server.conf", **options)
+    return server.with_copy_into_container(json.dumps(configuration).encode(), "/tmp/server.conf")
 
 
 @asynccontextmanager
