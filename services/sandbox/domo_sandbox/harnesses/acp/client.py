@@ -161,6 +161,7 @@ async def exit_of(process: asyncio.subprocess.Process) -> int:
 
 async def main(plan: dict[str, Any], prompt: str) -> None:
     pipe = asyncio.subprocess.PIPE
+    os.environ["DOMO_PATH"] = os.environ["PATH"]
     try:
         reset_settings(plan)
         # In a session of its own, so that the SIGINT which stops a run reaches it as `session/cancel` alone.

@@ -65,6 +65,8 @@ def _hermes(situation: Situation, key: str | None) -> Settings:
         # The step's clocks and budgets end a turn, not a count of calls.
         "agent": {"api_max_retries": RETRIES + 1, "max_turns": 10_000},
         "approvals": {"mode": "manual"},  # So that it asks its client, and not a second model.
+        # Its commands run in a login shell, which takes its PATH from /etc/profile, and so has no `domo-door`.
+        "terminal": {"shell_init_files": ["~/.hermes/path.sh", "~/.profile", "~/.bashrc"]},
         # Each of these calls the model on the side, or downloads something.
         "auxiliary": {"title_generation": {"enabled": False}},
         "memory": {"nudge_interval": 0},
@@ -73,7 +75,8 @@ def _hermes(situation: Situation, key: str | None) -> Settings:
         "model_catalog": {"enabled": False},
         "security": {"tirith_enabled": False, "allow_lazy_installs": False},
     }
-    return Settings(files={".hermes/config.yaml": json.dumps(config, ensure_ascii=False)})
+    files = {"config.yaml": json.dumps(config, ensure_ascii=False), "path.sh": 'export PATH="$DOMO_PATH"\n'}
+    return Settings(files={f".hermes/{name}": text for name, text in files.items()})
 
 
 def _opencode(situation: Situation, key: str | None) -> Settings:
