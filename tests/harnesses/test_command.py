@@ -22,8 +22,8 @@ async def test_a_command_gets_the_prompt_and_keeps_its_session_and_home(bench):
 @pytest.mark.parametrize(
     ("script", "detail"),
     [
-        ("echo no luck >&2; exit 3", "The agent's command exited with status 3. Its output ends:\nno luck"),
-        ("kill -9 $$", "The agent's command was ended by signal 9 (Killed), and printed nothing."),
+        ("echo no luck >&2; exit 3", "The command exited with status 3. Its output ends:\nno luck"),
+        ("kill -9 $$", "The command was ended by signal 9 (Killed), and printed nothing."),
     ],
 )
 async def test_any_other_exit_is_a_failure(bench, script, detail):
