@@ -3,12 +3,14 @@
 import asyncio
 import importlib
 from contextlib import AsyncExitStack
+from functools import partial
 
 import psycopg
 import pytest
 
 from domo_cli.stack.children import supervised
 from domo_cli.stack.wiring import local_url
+from domo_vault import passphrase
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.repositories import bare_remote
 
@@ -72,7 +74,9 @@ async def world(wiring, tmp_path):
         for name in TRUSTED:
             await world.start(name)
         code = world.services["vault"].setup_code
-        token = (await world.operator.post("/vault/setup", code=code, passphrase=PASSPHRASE))["token"]
+        with pytest.MonkeyPatch.context() as patch:  # The vault's own tests pay the full price of a key.
+            patch.setattr(passphrase, "Recipe", partial(passphrase.Recipe, passes=1, memory_kib=64))
+            token = (await world.operator.post("/vault/setup", code=code, passphrase=PASSPHRASE))["token"]
         world.operator.http.headers["Authorization"] = f"Bearer {token}"
         yield world
     finally:
