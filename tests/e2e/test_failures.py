@@ -61,10 +61,10 @@ async def test_an_overload_is_retried_and_a_deleted_session_replaced_and_the_wor
     remote = await world.add_project(check="test -e one -a -e two", landing="auto")
     await add_cli(op, harness, model)
     model.next(*[Fail(529 if harness == "claude" else 503, "Overloaded")] * (1 + RETRIES))
-    model.when("Make two", commit("two"), deliver("Made two."))
+    # A new session knows of the first step only by its brief.
+    model.when("The first is marzipan.", commit("two"), deliver("Made two."))
     model.when("Make one", commit("one"), deliver("The first is marzipan."), Say("Over."))
-    queue = await op.start("Make one.", cap=1)
-    await op.patch(f"/queues/{queue}", steps=["Make two."])
+    queue = await op.start("Make one.", "Make two.", cap=1)
 
     first = await op.until(queue, reason="step_cap")
     assert await causes(op, queue) == ["model_unavailable", "finished"]
@@ -78,6 +78,5 @@ async def test_an_overload_is_retried_and_a_deleted_session_replaced_and_the_wor
     assert (await causes(op, queue))[2:] == ["session_lost", "finished"]
     assert landed["steps_used"] == 2
     assert landed["session_id"] == model.requests[-1].session != first["session_id"]
-    assert "The first is marzipan." in model.requests[-1].prompt
     assert git(remote, "show", "main:one", "main:two") == "one\ntwo"
     assert "session.replaced" in await op.event_types(queue)
