@@ -13,7 +13,7 @@ from tests.e2e.conftest import model, stack  # noqa: F401
 from tests.support.operator import PASSPHRASE
 from tests.support.repositories import bare_remote, git
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def in_thread(*args, **options):
