@@ -44,7 +44,7 @@ class Tool:
             self.method,
             httpx.URL(str(outer.base_url)).join(self.path.format_map(segments)),
             params=given["query"],
-            headers={"Authorization": outer.headers["Authorization"].encode("latin-1")},
+            headers={b"Authorization": outer.headers["Authorization"].encode("latin-1")},
             content=None if self.method == "GET" else json.dumps(given["body"], ensure_ascii=False),
         )
         request.headers[REQUEST_ID] = current_request_id() or ""

@@ -89,7 +89,7 @@ def _opencode(situation: Situation, key: str | None) -> Settings:
         "instructions": [str(situation.checkout / "AGENTS.md")],
     }
     if base_url := situation.agent.base_url:
-        server = {
+        server: dict[str, Any] = {
             "npm": "@ai-sdk/anthropic" if key == "ANTHROPIC_API_KEY" else "@ai-sdk/openai-compatible",
             "options": {"baseURL": with_version(base_url), "apiKey": f"{{env:{key}}}" if key else "none"},
             "models": {model: {}},

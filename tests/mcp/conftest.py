@@ -1,0 +1,1 @@
+from tests.harnesses.conftest import harness, model  # noqa: F401
