@@ -86,7 +86,7 @@ def chat(
         raise Failure("The message is empty.")
 
     view = ChatView()
-    follower = queue and Follower(gateway, output, queue.id, view)
+    follower = Follower(gateway, output, queue.id, view) if queue else None
     if queue and follower:
         follower.skip_the_past()
         if message is None and not interrupt:
