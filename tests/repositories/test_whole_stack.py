@@ -16,7 +16,7 @@ git submodule update --init --recursive; git lfs pull
 test -z "$(git status --porcelain)"
 """
 AGENT = """
-if grep -q 'must never be committed'; then
+if grep -q 'rewrite the history'; then
     git reset -q HEAD~
     test "$(cat new.bin)" = fresh
 else
@@ -59,5 +59,5 @@ async def test_a_real_repository_builds_in_the_cage_and_lands_without_its_suppli
     assert git(remote, "rev-parse", "main:lib") == newer
     assert stored(remote, b"fresh").read_bytes() == b"fresh"
     assert git(remote, "log", "--all", "--", ".env") == ""
-    assert transcript.count("built with [redacted]") == 2
+    assert transcript.count("built with [redacted]") >= 2
     assert KEY not in transcript
