@@ -76,8 +76,12 @@ async def list_free(ctx: Ctx, request: WithToken[api.FreeQuery]) -> Page[api.Fre
 async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
     tx, wanted = ctx.tx, request.body
     agent = await take_turn(tx, await admit(ctx.service, request.token, Verb.BOOK))
-    await tx.lock(SLOTS_LOCK)
     its_queue = _steps_for(agent).where(StepRow.id == wanted.step)
+    taken = AlreadyBooked(f"Another agent holds step {wanted.step}. Take another.")
+    await tx.lock(SLOTS_LOCK)
+    # The losers of a race take this lock one by one, so they are turned away before the queue is loaded.
+    if await tx.scalar(its_queue.join(RunRow, RunRow.step_id == StepRow.id).where(HELD, RunRow.agent != agent.name)):
+        raise taken
     queue = await store.locked_queue(tx, queue_id) if (queue_id := await tx.scalar(its_queue)) else None
     # It may have been edited while we waited for its lock.
     if queue is None or not await tx.scalar(its_queue):
@@ -94,7 +98,7 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
     if run.state == RunState.WAITING:
         await _begin(tx, agent, queue, run)
     elif run.agent != agent.name:
-        raise AlreadyBooked(f"Another agent holds step {step.id}. Take another.")
+        raise taken
     run.lease_until = (await tx.execute(select(seconds_from_now(wanted.ttl_seconds)))).scalar_one()
     booking = _view(queue, run)
     tx.emit(api.StepBooked(queue=queue.id, step=step.id, run=run.id, agent=agent.name, expires_at=booking.expires_at))
