@@ -1,0 +1,110 @@
+"""The real `hermes acp`, which scripts/hermes installs, against the scripted model."""
+
+import asyncio
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from domo_contracts.agents import Harness, Preset
+from domo_contracts.orders import Session
+from domo_contracts.runs import EndCause
+from tests.doubles.model_server import Fail, Mcp, OutOfQuota, Run, Say, Use
+from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.repositories import git
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def hermes():
+    program = Path(__file__).parents[2] / ".tools/hermes/bin/hermes"
+    assert program.exists(), "Hermes is not installed. Run scripts/hermes."
+    return str(program)
+
+
+class Refusing(BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        self.server.asked.append(self.path)
+        self.send_error(403)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def proxy():
+    """Stands between Hermes and the internet, lets nothing through, and notes what was `asked`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_lands(world, model, hermes, proxy):
+    outside = world.folder / "outside"
+    outside.mkdir(mode=0o777)
+    outside.chmod(0o777)
+    commit = "git add . && git commit -qm 'Add {}'".format
+    model.when(
+        "Make two",
+        Run(f"echo two > two.txt && {commit('two')} && domo-door deliver --brief 'Added two.'"),
+    )
+    model.when(
+        "Make one",
+        Use("write_file", {"path": "one.txt", "content": "one\n"}),
+        Run(f"{commit('one')}; touch {outside}/escaped"),
+        Mcp("deliver", {"brief": "Added one.", "artifacts": ["one.txt"]}),
+        Say("The password is swordfish."),
+    )
+    op = world.operator
+    remote = await world.add_project(check="cat one.txt two.txt", landing="auto")
+    await op.put("/secrets/key", value=model.key)
+    await op.put("/secrets/proxy", value=proxy.url)
+    await op.put("/secrets/direct", value="127.0.0.1,localhost")
+    secrets = {"OPENAI_API_KEY": "key", "HTTPS_PROXY": "proxy", "NO_PROXY": "direct"}
+    settings = {"model": "scripted", "base_url": model.url, "command": [hermes], "secrets": secrets}
+    await op.post("/agents", name="hermes", harness="acp", preset="hermes", **settings)
+    await world.start("sandbox")
+
+    queue = await op.start("Make one.", "Make two.")
+    landed = await op.until(queue, outcome="landed", within=240)
+
+    assert (await asyncio.to_thread(git, remote, "log", "--format=%s")).split("\n") == ["Add two", "Add one", "Begin"]
+    assert [step["brief"] for step in landed["steps"]] == ["Added one.", "Added two."]
+    runs = [run for run in await op.items("/runs", queue=queue) if run["kind"] == "step"]
+    assert [run["session_id"] for run in runs] == [landed["session_id"]] * 2
+    last = model.requests[-1]
+    assert "swordfish" not in last.prompt
+    assert "The password is swordfish." in last
+
+    entries = [(entry["kind"], entry["text"]) for entry in await op.transcript(queue)]
+    assert entries.count(("text", "The password is swordfish.")) == 1
+    assert any(kind == "tool_result" and "cannot touch" in text for kind, text in entries)
+    assert list(outside.iterdir()) == []
+    asked, usage = len(model.requests), landed["usage"]
+    tokens = [usage[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
+    assert tokens == [asked * INPUT_TOKENS, asked * CACHED_TOKENS, asked * OUTPUT_TOKENS]
+    assert proxy.asked == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "session", "cause"),
+    [
+        (Fail(401), None, EndCause.SIGN_IN),
+        (OutOfQuota(), None, EndCause.QUOTA),
+        (Say("Never asked."), Session(id="gone"), EndCause.SESSION_LOST),
+    ],
+    ids=["key", "quota", "session"],
+)
+async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, hermes, proxy, reply, session, cause):
+    model.always(reply)
+    settings = {"model": "scripted", "base_url": model.url, "secrets": {"OPENAI_API_KEY": model.key}}
+    bench.configure(harness=Harness.ACP, preset=Preset.HERMES, command=[hermes, "acp"], **settings)
+    bench.env |= {"HTTPS_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"}
+
+    outcome = await bench.run(session=session)
+
+    assert outcome.cause == cause, outcome
