@@ -117,8 +117,9 @@ class LocalRepository:
 
     async def push_large_files(self, pointers: Sequence[Pointer], store: Store) -> None:
         theirs, pipe = await self._large_files(), asyncio.subprocess.PIPE
+        folder = str(theirs.folder)
         for pointer in (pointer for pointer in pointers if not theirs.has(pointer)):
-            command = (*self._git(self._folder).launcher, "/bin/sh", "-ec", _STORE, "sh", theirs.folder, pointer.path)
+            command = (*self._git(self._folder).launcher, "/bin/sh", "-ec", _STORE, "sh", folder, pointer.path)
             with store.path(pointer).open("rb") as file:
                 process = await asyncio.create_subprocess_exec(
                     *command, stdin=file, stderr=pipe, env={"PATH": os.defpath}

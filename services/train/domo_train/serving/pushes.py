@@ -70,7 +70,7 @@ class Push:
         return section(["unpack ok", *(f"ok {update.ref}" for update in updates)])
 
     async def _updates(self) -> list[_Update]:
-        updates = []
+        updates: list[_Update] = []
         async for line in self.body.lines():
             if line is None:
                 break
