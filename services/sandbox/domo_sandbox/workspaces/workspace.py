@@ -115,9 +115,7 @@ class Workspace:
         """Without the worker's home, where git would read its global configuration."""
         return Policy(self.checkout, Path("/nonexistent"), self.tmp, (self.cache, self.checkout), (), self._private)
 
-    async def make(
-        self, checkout: Checkout, base: Base, commit: str | None = None, source: Path | None = None
-    ) -> None:
+    async def make(self, checkout: Checkout, base: Base, commit: str | None = None, source: Path | None = None) -> None:
         """In an empty checkout: at the base, or at a commit that the repository `source` has as `start`."""
         folders.make_ours(self.root)
         self.record_set_up(None)
