@@ -13,7 +13,11 @@ async def report(turn, **usage):
     return (await turn.sandbox.renew(turn.lease)).stop
 
 
-async def test_a_budget_stops_the_run_and_raising_it_goes_on_with_the_same_step(world, op, sandbox):
+async def report_time(turn, seconds):
+    return await turn.sandbox.bus.call(orders.REPORT_TIME, orders.TimeSoFar(lease=turn.lease, seconds=seconds))
+
+
+async def test_a_budget_stops_the_run_and_raising_it_goes_on_with_the_same_step(op, sandbox):
     queue = await op.propose("Work.")
     await op.post(f"/queues/{queue}/accept", steps_cap=1, budget={"tokens": 1000, "usd": 5})
     turn = await sandbox.turn()
@@ -29,10 +33,11 @@ async def test_a_budget_stops_the_run_and_raising_it_goes_on_with_the_same_step(
 
     await op.patch(f"/queues/{queue}", budget={"seconds": 600})
     turn = await sandbox.turn()
-    await world.sql("UPDATE engine.runs SET started_at = now() - interval '10 minutes' WHERE state = 'running'")
-    await Reaper(world.services["engine"]).tick()
+    await report_time(turn, 599)
+    assert not (await sandbox.renew(turn.lease)).stop
+    await report_time(turn, 600)
     assert (await sandbox.renew(turn.lease)).stop
-    await turn.finish(EndCause.STOPPED, seconds=590)
+    await turn.finish(EndCause.STOPPED, seconds=600.5)
     assert "of 0:10:00 of time" in (await op.items("/inbox"))[0]["detail"]
 
     await op.post(f"/queues/{queue}/accept", steps_cap=1, budget={})
@@ -44,18 +49,20 @@ async def test_the_daily_budget_binds_all_queues_together_until_the_next_day(wor
     await op.patch("/settings", daily_budget={"tokens": 100})
     queues = [await op.start("Work.") for _ in range(3)]
     first, second = await sandbox.turn(), await sandbox.turn()
+    await world.sql("UPDATE engine.runs SET started_at = started_at - interval '1 day'")  # They began before midnight.
     assert not await report(first, input_tokens=60)
     assert await report(second, input_tokens=60)
     await second.finish(EndCause.STOPPED)
     assert await sandbox.is_idle()
     reaper = Reaper(world.services["engine"])
     await reaper.tick()
+    await report_time(first, 5)
     assert (await sandbox.renew(first.lease)).stop
     await first.finish(EndCause.STOPPED)
     assert [(await op.queue(queue))["reason"] for queue in queues] == ["budget"] * 3
     assert (await op.get("/settings"))["spent_today"]["tokens"] == 120
 
-    await world.sql("UPDATE engine.runs SET started_at = started_at - interval '1 day'")
+    await world.sql("UPDATE engine.runs SET ended_at = ended_at - interval '1 day'")
     await reaper.tick()
     assert await op.items("/inbox") == []
     assert (await sandbox.turn()).queue == queues[0]
@@ -68,9 +75,9 @@ async def test_a_steps_clock_runs_over_its_runs_but_not_through_our_faults(op, s
     await (await sandbox.turn()).finish(EndCause.LOST, seconds=500)
     turn = await sandbox.turn()
     assert (turn.task.seconds, turn.task.silence_seconds) == (700, 50)
-    assert (await sandbox.bus.call(orders.SINCE_NOTE, turn.lease)).seconds is None
+    assert (await report_time(turn, 5)).seconds is None
     await turn.door.post("/notes", text="Still at it.")
-    assert (await sandbox.bus.call(orders.SINCE_NOTE, turn.lease)).seconds >= 0
+    assert (await report_time(turn, 10)).seconds >= 0
     await turn.finish(EndCause.TIMED_OUT, detail="Its time is up.", seconds=700)
     assert "Its time is up." in (await op.items("/inbox"))[0]["detail"]
     await op.post(f"/queues/{queue}/resume")
@@ -103,6 +110,17 @@ async def test_a_spent_quota_holds_every_queue_of_the_agent_once_and_until_the_r
     await Reaper(world.services["engine"]).tick()
     assert (await sandbox.turn()).queue == queues[0]
     assert await op.items("/inbox") == []
+
+
+async def test_our_faults_do_not_use_up_the_tries_of_an_unavailable_model(world, op, sandbox):
+    queue = await op.start("Work.")
+    await (await sandbox.turn()).finish(EndCause.LOST)
+    await world.sql("UPDATE engine.queues SET faults = %s", MODEL_TRIES)
+    await op.patch("/settings", retry_seconds=0.01)
+    await (await sandbox.turn()).finish(EndCause.MODEL_UNAVAILABLE)
+    assert (await op.queue(queue))["holds"] == []
+    await Reaper(world.services["engine"]).tick()
+    assert (await sandbox.turn()).queue == queue
 
 
 def test_an_unavailable_model_is_tried_a_bounded_number_of_times_with_growing_waits():

@@ -10,7 +10,8 @@ async def test_each_message_is_one_step_in_one_session_whatever_the_work_slots(o
     await op.patch("/settings", external_slots=0, internal_slots=0)
     await op.put("/projects/shop/documents/plan", text="Sell hats.")
     await op.patch("/projects/shop", min_docs=["plan", "progress"])
-    chat = await op.post("/queues", project="shop", title="Talk", kind="conversation")
+    await op.post("/agents", name="cheap", harness="claude", model="haiku")
+    chat = await op.post("/queues", project="shop", title="Talk", kind="conversation", agent="cheap")
     assert (chat["reason"], chat["role"], chat["steps_cap"]) == ("idle", "worker-internal", 0)
     path = f"/queues/{chat['id']}"
     assert "no acceptance" in (await op.refused("POST", f"{path}/accept", steps_cap=5))["detail"]
@@ -35,7 +36,8 @@ async def test_each_message_is_one_step_in_one_session_whatever_the_work_slots(o
     assert [step["brief"] for step in chat["steps"]] == ["Hats.", "They sell."]
     [card] = chat["children"]
     assert (card["id"], card["state"], card["step"]) == (proposed["id"], "proposed", chat["steps"][0]["id"])
-    assert (await op.queue(card["id"]))["role"] == "worker-external"
+    work = await op.queue(card["id"])
+    assert (work["role"], work["agent"]) == ("worker-external", None)
     assert [item["queue"] for item in await op.items("/inbox")] == [card["id"]]
     assert await sandbox.is_idle()
     assert (await op.post(f"{path}/cancel"))["outcome"] == "done"
@@ -54,5 +56,8 @@ async def test_an_interrupt_drops_the_question_and_a_lost_session_is_told_the_ta
     turn = await sandbox.turn()
     assert turn.task.session is None
     assert all(text in turn.task.prompt for text in ("Hello", "Good day.", "Only the README."))
-    await turn.end(last_words="Read it.")
-    assert [step["state"] for step in (await op.queue(chat))["steps"]] == ["done", "cancelled", "done"]
+    await turn.end(EndCause.FAILED, detail="The model refused.")
+    assert (await op.queue(chat))["reason"] == "failed"
+    await op.post(f"/queues/{chat}/messages", text="Never mind.")
+    await (await sandbox.turn()).end(last_words="Very well.")
+    assert [step["state"] for step in (await op.queue(chat))["steps"]] == ["done", "cancelled", "cancelled", "done"]

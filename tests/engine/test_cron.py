@@ -89,6 +89,7 @@ async def test_a_bad_job_or_budget_is_refused_with_the_field_and_the_reason(op):
     typed = await op.post("/cron", **job | {"schedule": " @Daily\r\n", "timezone": "america/new york"})
     assert (typed["schedule"], typed["timezone"], len(typed["next_runs"])) == ("0 0 * * *", "America/New_York", 5)
     assert (await op.refused("POST", "/cron", **job))["code"] == "name_taken"
+    assert (await op.refused("PATCH", "/projects/shop", min_docs=["build"]))["code"] == "in_use"
 
     queue = await op.propose("Work.")
     for budget, reason in [({"usd": -1}, "budget.usd: Input should be greater"), ({"token": 5}, "budget.token: Unk")]:

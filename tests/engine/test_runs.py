@@ -29,9 +29,7 @@ async def test_the_screen_shows_the_database(world, op, sandbox):
     await sandbox.turn()
 
     async def screen():
-        settings, found = await op.get("/settings"), await op.queue(queue)
-        del settings["spent_today"]["seconds"], found["spent"]["seconds"]  # They run on with the run.
-        return [settings, found]
+        return [await op.get("/settings"), await op.queue(queue)]
 
     shown = await screen()
     for service in ("engine", "gateway"):

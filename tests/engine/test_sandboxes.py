@@ -23,6 +23,11 @@ async def test_work_goes_to_the_idler_sandbox_and_a_drained_one_only_finishes_it
     assert (await one.turn()).queue == first
     assert await one.is_idle()
     await op.post("/sandboxes/one/resume")
+    await world.sql("""UPDATE engine.sandboxes SET cage = cage || '{"problem": "No Landlock."}' WHERE name = 'two'""")
+    await world.sql(
+        "UPDATE engine.runs SET offered_at = now() - interval '1 hour', ended_at = ended_at - interval '1 hour'"
+    )
+    assert await two.is_idle()
     assert (await one.turn()).queue == third
 
 

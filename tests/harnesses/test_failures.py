@@ -104,10 +104,7 @@ async def test_codex_may_name_the_reset_only_in_its_message(agent, model, ahead)
     outcome = await agent.run()
 
     assert outcome.cause == EndCause.QUOTA
-    if ahead < 0:
-        assert outcome.resets_at is None
-    else:
-        assert moment < outcome.resets_at.timestamp() <= moment + 60
+    assert moment < outcome.resets_at.timestamp() <= moment + 60
 
 
 @pytest.mark.slow

@@ -166,6 +166,12 @@ class UsageSoFar(Model):
     """Of this run, from its start."""
 
 
+class TimeSoFar(Model):
+    lease: Lease
+    seconds: float
+    """How long the agent has run."""
+
+
 class Quiet(Model):
     seconds: float | None
     """Since the last note of the run's step. None if it has none."""
@@ -237,8 +243,8 @@ START_SESSION = Call(ENGINE, "orders.session", SessionStarted, Nothing, {SANDBOX
 """Sent as soon as the session's id is known, so that it can be resumed after a crash."""
 REPORT_USAGE = Call(ENGINE, "orders.usage", UsageSoFar, Nothing, {SANDBOX}, (LeaseLost,))
 """Sent as the usage grows. If a budget is spent, the engine asks for the run to stop."""
-SINCE_NOTE = Call(ENGINE, "orders.quiet", Lease, Quiet, {SANDBOX}, (LeaseLost,))
-"""Asked before a run is ended for its silence, since notes go to the engine and not through the sandbox."""
+REPORT_TIME = Call(ENGINE, "orders.time", TimeSoFar, Quiet, {SANDBOX}, (LeaseLost,))
+"""Likewise, every few seconds; and before a run is ended for its silence, since notes do not pass the sandbox."""
 END_RUN = Command(ENGINE, "orders.end", Ending, Nothing, {SANDBOX}, (LeaseLost,))
 """Sent when the run's last process is dead and its transcript is stored."""
 HANDED_OVER = Command(ENGINE, "orders.handed_over", HandedOver, Nothing, {SANDBOX}, (LeaseLost,), timeout=40)

@@ -10,7 +10,7 @@ from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
 from domo_contracts.repositories import PROBE_REMOTE, Remote
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
-from domo_engine.models import Phase, ProjectRow, QueueRow
+from domo_engine.models import PRESENT_JOB, JobRow, Phase, ProjectRow, QueueRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.paging import page
@@ -78,6 +78,9 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
     changes = {field: value for field, value in changes.items() if getattr(project, field) != value}
     if "base" in changes:
         await _refuse_if_worked_on(ctx.tx, project, (Phase.OPEN, Phase.LANDING), "change the base")
+    jobs = select(JobRow).where(*PRESENT_JOB, JobRow.project_id == project.id)
+    if job := await ctx.tx.scalar(jobs.where(JobRow.document.in_(changes.get("min_docs", ()))).limit(1)):
+        raise InUse(f"The cron job '{job.name}' replaces the document '{job.document}'. Give it another first.")
     for field, value in changes.items():
         setattr(project, field, value)
     if changes:

@@ -4,22 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import timedelta
 
-from sqlalchemy import Select, case, extract, func, select
+from sqlalchemy import Select, func, select
 
 from domo_contracts.budgets import Budget, Spent
-from domo_contracts.runs import RunKind, RunState
-from domo_engine.models import QueueRow, RunRow
+from domo_contracts.runs import RunKind
+from domo_engine.models import LIVE_RUN, QueueRow, RunRow
 from domo_runtime.database import Tx
 
-_SECONDS = case(
-    (RunRow.state == RunState.RUNNING, extract("epoch", func.now() - RunRow.started_at)), else_=RunRow.seconds
-)
 _SPENT: Select[*tuple[object, ...]] = select(
     func.coalesce(func.sum(func.coalesce(RunRow.input_tokens, 0) + func.coalesce(RunRow.output_tokens, 0)), 0).label(
         "tokens"
     ),
     func.coalesce(func.sum(RunRow.cost_usd), 0).label("usd"),
-    func.coalesce(func.floor(func.sum(_SECONDS)), 0).label("seconds"),
+    func.coalesce(func.floor(func.sum(RunRow.seconds)), 0).label("seconds"),
 ).where(RunRow.kind == RunKind.STEP, RunRow.agent.is_not(None))
 NO_LIMIT = Budget().model_dump()
 
@@ -31,8 +28,8 @@ async def spent_by(tx: Tx, queues: Collection[int]) -> defaultdict[int, Spent]:
 
 
 async def spent_today(tx: Tx) -> Spent:
-    """By the runs that began today, in UTC."""
-    today = _SPENT.where(RunRow.started_at >= func.date_trunc("day", func.now(), "UTC"))
+    """By the runs that have run today, in UTC. One that crosses midnight counts on both days, and escapes neither."""
+    today = _SPENT.where(LIVE_RUN | (RunRow.ended_at >= func.date_trunc("day", func.now(), "UTC")))
     return Spent.model_validate((await tx.execute(today)).one(), from_attributes=True)
 
 

@@ -15,4 +15,3 @@ class SandboxSettings(ServiceSettings):
     """The stack's own ports, which no worker may reach."""
     private_paths: tuple[Path, ...] = ()
     """The stack's own files, which no worker may read, whatever its role says."""
-    log_level: str = "info"

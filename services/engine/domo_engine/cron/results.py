@@ -32,16 +32,6 @@ async def standing_proposal(tx: Tx, job: int) -> int | None:
 async def finish_firing(tx: Tx, queue: QueueRow, run: RunRow, findings: str, *, passed: bool) -> None:
     job = await tx.get_one(JobRow, queue.job_id)
     findings = clipped(findings, _FINDINGS_CHARS)
-    text = prompts.cron_result(job, queue, run, findings, passed=passed)
-    await write_document(
-        tx,
-        queue.project,
-        job.document,
-        clipped(text, limits.DOCUMENT_CHARS),
-        over=None,
-        author=job.author,
-        queue=queue.id,
-    )
     standing = await standing_proposal(tx, job.id)
     await close(tx, queue, Outcome.DONE if passed else Outcome.FAILED)
     if passed and standing:
@@ -53,3 +43,14 @@ async def finish_firing(tx: Tx, queue: QueueRow, run: RunRow, findings: str, *, 
         step = prompts.cron_repair_step(job, queue, run, findings)
         new = NewQueue(project=queue.project.name, title=f"Mend the failing job '{job.name}'", steps=[step])
         await propose(tx, new, by=job.author, origin=QueueOrigin.CRON, parent=queue.id, job=job.id)
+    # Last, since whoever else locks a project's documents has locked the queue or the project first.
+    text = prompts.cron_result(job, queue, run, findings, passed=passed)
+    await write_document(
+        tx,
+        queue.project,
+        job.document,
+        clipped(text, limits.DOCUMENT_CHARS),
+        over=None,
+        author=job.author,
+        queue=queue.id,
+    )

@@ -271,6 +271,7 @@ CREATE UNIQUE INDEX one_live_run_per_queue ON runs (queue_id) WHERE state <> 'en
 CREATE INDEX ON runs (queue_id);
 CREATE INDEX ON runs (step_id);
 CREATE INDEX ON runs (started_at);
+CREATE INDEX ON runs (ended_at);
 
 CREATE TABLE transcript_entries (
     run_id bigint REFERENCES runs,

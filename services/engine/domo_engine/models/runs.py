@@ -59,10 +59,10 @@ class RunRow(Base):
     output_tokens: Mapped[int | None]
     cost_usd: Mapped[float | None]
     seconds: Mapped[float] = mapped_column(default=0)
-    """The agent's time that counts against limits, once the run has ended."""
+    """The agent's time that counts against limits."""
     offered_at: Mapped[Now]
     started_at: Mapped[datetime | None] = mapped_column(index=True)
-    ended_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
 LIVE_RUN = RunRow.state != literal_column("'ended'")

@@ -2,7 +2,7 @@
 
 from domo_contracts import limits
 from domo_contracts.errors import LimitReached
-from domo_contracts.queues import MessageSent, NewMessage, StepOrigin
+from domo_contracts.queues import HoldKind, MessageSent, NewMessage, StepOrigin, StepState
 from domo_contracts.values import clipped
 from domo_engine.models import QueueRow
 from domo_engine.queues import store
@@ -17,5 +17,10 @@ async def say(tx: Tx, queue: QueueRow, message: NewMessage) -> None:
     if message.interrupt and (run := queue.run) and queue.busy:
         queue.step(run.step_id).superseded = True
         store.stop_run(tx, queue)
+    elif queue.to_do and (message.interrupt or queue.to_do[0].state == StepState.FAILED):
+        await store.withdraw_run(tx, queue)
+        queue.to_do[0].state = StepState.CANCELLED
+        queue.faults, queue.retry_at = 0, None
+        store.release(tx, queue, HoldKind.FAILED)
     await store.arrange_steps(tx, queue, [*queue.steps, store.new_step(message.text, StepOrigin.MESSAGE)])
     queue.steps_cap = len(queue.steps)

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, false, or_, select
+from sqlalchemy import ColumnElement, exists, false, or_, select
+from sqlalchemy.orm import aliased
 
 from domo_contracts.orders import Claimed, Execute, HandOver, Lease
 from domo_contracts.queues import HoldKind
@@ -12,7 +13,7 @@ from domo_engine.queues.store import locked_queue
 from domo_engine.roles import role_view
 from domo_engine.runs.leases import revoke
 from domo_engine.runs.tasks import check_task, checkout_of, take_step
-from domo_engine.sandboxes.store import has_idler_peer, is_short_of_space
+from domo_engine.sandboxes.store import fit_for_work, is_short_of_space
 from domo_engine.spending import day_used_up
 from domo_engine.switches import SLOTS_LOCK, running_by_lane, switches
 from domo_runtime.database import Tx, seconds_from_now
@@ -22,7 +23,7 @@ _ANY_UNCLAIMED = (
     select(RunRow.id).where(LIVE_RUN, RunRow.lease_until.is_(None), RunRow.kind != RunKind.BOOKING).limit(1)
 )
 _COURTESY_SECONDS = 2
-"""A run that any sandbox could take is left to an idler one for this long. That one may have just died."""
+"""A run that any sandbox could take is left to an idler one for this long, and no longer: that may have died."""
 
 
 async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
@@ -32,8 +33,9 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
     await tx.refresh(await switches(tx))
     # A hand-over needs no slot, and ignores holds and the stop switch: it only saves work that is done.
     saving = (RunRow.state == RunState.HANDING_OVER) & (RunRow.sandbox == sandbox.name) & RunRow.lease_until.is_(None)
-    defers = await has_idler_peer(tx, sandbox)
-    queue = await _first(tx, saving | (await _startable(tx, sandbox) & _placed_on(sandbox, defers=defers)))
+    fit = await fit_for_work(tx)
+    defers = fit.get(sandbox.name, 0) > min(fit.values(), default=0)
+    queue = await _first(tx, saving | (await _startable(tx, sandbox) & _placed_on(sandbox, fit, defers=defers)))
     if queue is None or (run := queue.run) is None:
         return Claimed(lease_seconds=lease_seconds, ask_again=_COURTESY_SECONDS if defers else None)
 
@@ -77,12 +79,17 @@ async def _startable(tx: Tx, sandbox: SandboxRow) -> ColumnElement[bool]:
     )
 
 
-def _placed_on(sandbox: SandboxRow, *, defers: bool) -> ColumnElement[bool]:
+def _placed_on(sandbox: SandboxRow, fit: dict[str, int], *, defers: bool) -> ColumnElement[bool]:
     at_home = (RunRow.kind == RunKind.STEP) & (QueueRow.sandbox == sandbox.name)
-    if sandbox.draining:
+    # One that cannot cage takes work only if no other can, so that the queue says why it does not run.
+    if sandbox.draining or (fit and sandbox.cage.problem):
         return at_home
     anywhere = or_(RunRow.kind == RunKind.CHECK, QueueRow.sandbox.is_(None))
-    return at_home | (anywhere & (RunRow.offered_at < seconds_from_now(-_COURTESY_SECONDS)) if defers else anywhere)
+    if defers:
+        just_now, other = seconds_from_now(-_COURTESY_SECONDS), aliased(RunRow)
+        slot_just_freed = exists().where(other.lane == RunRow.lane, other.ended_at > just_now)
+        anywhere &= (RunRow.offered_at < just_now) & ~slot_just_freed
+    return at_home | anywhere
 
 
 async def _first(tx: Tx, claimable: ColumnElement[bool]) -> QueueRow | None:

@@ -21,7 +21,7 @@ from domo_engine.models import Phase, QueueRow, RunRow, StepRow
 from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.runs.leases import revoke
-from domo_engine.runs.sequels import CHARGED, CUT_SHORT, PASSING, Halt, Retry, sequel
+from domo_engine.runs.sequels import CHARGED, CUT_SHORT, OUR_FAULTS, PASSING, Halt, Retry, sequel
 from domo_engine.runs.sessions import forget_session
 from domo_engine.switches import chosen
 from domo_runtime.database import Tx, seconds_from_now
@@ -42,7 +42,7 @@ def record_usage(run: RunRow, usage: Usage) -> None:
 async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
     _record_ending(run, ending)
     assert run.cause is not None
-    queue.faults = queue.faults + 1 if run.cause in PASSING else 0
+    _count_fault(queue, run)
     tx.emit(
         RunEnded(queue=queue.id, run=run.id, cause=run.cause, usage=Usage.model_validate(run, from_attributes=True))
     )
@@ -76,13 +76,22 @@ def _record_ending(run: RunRow, ending: Ending) -> None:
     run.ended_at = datetime.now(UTC)
     run.last_words = clipped(storable(ending.last_words), _WORDS_CHARS)
     record_usage(run, ending.usage)
-    if ending.cause == EndCause.STOPPED and run.over_budget and run.started_at:
-        # Its time stays as the budget saw it while it ran, or the budget would seem to have some left.
-        run.cause, run.seconds = EndCause.OVER_BUDGET, (run.ended_at - run.started_at).total_seconds()
-        run.detail = run.over_budget
+    run.seconds = max(run.seconds, ending.seconds) if ending.cause in CHARGED else 0
+    if ending.cause == EndCause.STOPPED and run.over_budget:
+        run.cause, run.detail = EndCause.OVER_BUDGET, run.over_budget
     else:
-        run.cause, run.seconds = ending.cause, ending.seconds if ending.cause in CHARGED else 0
-        run.detail = ending.detail and clipped(storable(ending.detail), _WORDS_CHARS)
+        run.cause, run.detail = ending.cause, ending.detail and clipped(storable(ending.detail), _WORDS_CHARS)
+
+
+def _count_fault(queue: QueueRow, run: RunRow) -> None:
+    """Ours and the model server's are counted apart, and a delivery ends either series."""
+    step = queue.step(run.step_id) if run.step_id else None
+    if run.cause not in PASSING or (step and step.report):
+        queue.faults = 0
+    elif step and (step.last_cause in OUR_FAULTS) != (run.cause in OUR_FAULTS):
+        queue.faults = 1
+    else:
+        queue.faults += 1
 
 
 def _delivers_by_its_output(queue: QueueRow, run: RunRow) -> bool:
@@ -99,6 +108,8 @@ async def finish_hand_over(
 ) -> None:
     revoke(run)
     if handed.workspace:
+        if run.cause == EndCause.MODEL_UNAVAILABLE and queue.head not in (None, handed.workspace.head):
+            queue.faults = min(queue.faults, 1)  # It got work done, so this outage is a new one.
         queue.head = run.commit = queue.step(run.step_id).commit = handed.workspace.head
         queue.unsaved = False
     if handed.refused:

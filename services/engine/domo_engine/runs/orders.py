@@ -66,9 +66,11 @@ async def report_usage(ctx: Ctx, so_far: api.UsageSoFar) -> Nothing:
     return Nothing()
 
 
-@routes.handle(api.SINCE_NOTE)
-async def since_note(ctx: Ctx, lease: api.Lease) -> api.Quiet:
-    _, run = await leased(ctx.tx, lease, RunState.RUNNING)
+@routes.handle(api.REPORT_TIME)
+async def report_time(ctx: Ctx, so_far: api.TimeSoFar) -> api.Quiet:
+    queue, run = await leased(ctx.tx, so_far.lease, RunState.RUNNING)
+    run.seconds = so_far.seconds
+    await stop_if_over_budget(ctx.tx, queue)
     since = select(extract("epoch", func.now() - func.max(NoteRow.at))).where(NoteRow.step_id == run.step_id)
     return api.Quiet(seconds=await ctx.tx.scalar(since))
 

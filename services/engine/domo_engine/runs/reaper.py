@@ -7,19 +7,17 @@ import time
 
 from sqlalchemy import extract, func, or_, select
 
-from domo_contracts.budgets import Budget
 from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunKind, RunOffered, RunState
 from domo_engine.agent_holds import HELD_AGENTS, release_agent
 from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, AgentRow, HoldRow, Phase, QueueRow, RunRow, SandboxRow
 from domo_engine.queues.settling import settle
 from domo_engine.queues.store import hold, locked_queue
-from domo_engine.runs.budgets import stop_if_over_budget
 from domo_engine.runs.claiming import barred
 from domo_engine.runs.ending import lose_run
 from domo_engine.runs.leases import revoke
 from domo_engine.sandboxes.removal import remove_sandbox
-from domo_engine.sandboxes.store import ONLINE, PRESENT
+from domo_engine.sandboxes.store import ONLINE, PRESENT, fit_for_work
 from domo_engine.service import Engine
 from domo_engine.spending import day_used_up
 from domo_engine.switches import chosen
@@ -47,7 +45,6 @@ _IDLE = ~QueueRow.run.has() & or_(_DUE, ~QueueRow.holds.any(HoldRow.kind.not_in(
 _LAPSED = QueueRow.run.has((RunRow.kind == RunKind.BOOKING) & (RunRow.lease_until < func.now()))
 """Its step can be booked again already. Settling only brings the record up to date."""
 _WAITING = QueueRow.run.has(RunRow.state == RunState.WAITING)
-_RUNNING = QueueRow.run.has((RunRow.state == RunState.RUNNING) & (RunRow.kind == RunKind.STEP))
 
 
 class Reaper:
@@ -66,14 +63,9 @@ class Reaper:
         async with self._engine.database.begin() as tx:
             daily = (await chosen(tx)).daily_budget
             day_is_spent = await day_used_up(tx, daily) is not None
-            metered = _RUNNING if day_is_spent else _RUNNING & (QueueRow.budget != Budget())
-            queries = (
-                _EXPIRED,
-                _STUCK,
-                _OPEN.where(_IDLE | _LAPSED | (_WAITING & barred(day_is_spent=day_is_spent))),
-                _OPEN.where(metered),
-            )
-            expired, stuck, idle, metered_ids = [(await tx.scalars(query)).all() for query in queries]
+            unsettled = _OPEN.where(_IDLE | _LAPSED | (_WAITING & barred(day_is_spent=day_is_spent)))
+            queries = (_EXPIRED, _STUCK, unsettled)
+            expired, stuck, idle = [(await tx.scalars(query)).all() for query in queries]
         # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.
         now = time.monotonic()
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
@@ -86,9 +78,6 @@ class Reaper:
                 await self._report_stuck(queue_id)
         if now - self.reachable_since >= self._engine.settings.sandbox_lost_seconds:
             await self._give_up_a_sandbox()
-        for queue_id in metered_ids:
-            async with self._engine.database.begin() as tx:
-                await stop_if_over_budget(tx, await locked_queue(tx, queue_id))
         for queue_id in idle:
             await self._settle(queue_id)
         async with self._engine.database.begin() as tx:
@@ -112,12 +101,12 @@ class Reaper:
         return min(waits, default=None)
 
     async def _give_up_a_sandbox(self) -> None:
-        """Only while another answers, since its queues would gain nothing otherwise."""
+        """Only while another can take work, since its queues would gain nothing otherwise."""
         seconds = self._engine.settings.sandbox_lost_seconds
         async with self._engine.database.begin() as tx:
             silent = SandboxRow.seen_at < seconds_from_now(-seconds)
             lost = await tx.scalar(PRESENT.where(silent, ~ONLINE).limit(1).with_for_update(key_share=True))
-            if lost and await tx.scalar(PRESENT.where(ONLINE, ~SandboxRow.draining).limit(1)):
+            if lost and await fit_for_work(tx):
                 await remove_sandbox(tx, lost, f"The sandbox '{lost.name}' was silent for {seconds:g} seconds.")
 
     async def _take_back(self, queue_id: int) -> None:

@@ -11,6 +11,7 @@ from domo_engine.agents import agent_view
 from domo_engine.documents.store import current_documents, gaps_of, mark_seen
 from domo_engine.models import DocumentRow, MessageRow, QueueRow, RunRow, StepRow
 from domo_engine.queues.store import undelivered_messages
+from domo_engine.runs.sequels import CHARGED
 from domo_engine.spending import usd_left
 from domo_engine.switches import chosen
 from domo_runtime.database import Tx
@@ -85,7 +86,10 @@ async def messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
 async def _prompt(tx: Tx, queue: QueueRow, step: StepRow) -> str:
     assert queue.agent is not None
     # A command remembers nothing between runs; and a run that broke off may never have shown its prompt to the model.
-    has_worked = queue.session is not None and any(past.charged for past in queue.steps)
+    turns = select(RunRow.id).where(RunRow.queue_id == queue.id, RunRow.cause.in_(CHARGED))
+    has_worked = queue.session is not None and bool(
+        await tx.scalar(turns.filter_by(session_id=queue.session.id).limit(1))
+    )
     remembers = has_worked and queue.agent.harness != Harness.COMMAND
     seen = queue.seen_documents if remembers and step.last_cause is None else {}
     minimum = current_documents(queue.project).where(DocumentRow.name.in_(queue.project.min_docs))

@@ -42,12 +42,11 @@ async def mind_space(tx: Tx, sandbox: SandboxRow) -> None:
         await settle_item(tx, DISK, sandbox.name)
 
 
-async def has_idler_peer(tx: Tx, sandbox: SandboxRow) -> bool:
-    """Another that could take a new workspace has fewer runs."""
-    peers = PRESENT.add_columns(RUNNING).where(ONLINE, ~SandboxRow.draining)
-    fit = {
-        peer.name: running
-        for peer, running in await tx.execute(peers)
-        if not peer.cage.problem and not await is_short_of_space(tx, peer)
+async def fit_for_work(tx: Tx) -> dict[str, int]:
+    """The sandboxes that could take a new workspace, each with the number of its runs."""
+    willing = await tx.execute(PRESENT.add_columns(RUNNING).where(ONLINE, ~SandboxRow.draining))
+    return {
+        sandbox.name: running
+        for sandbox, running in willing
+        if not sandbox.cage.problem and not await is_short_of_space(tx, sandbox)
     }
-    return bool(fit) and (sandbox.name not in fit or fit[sandbox.name] > min(fit.values()))

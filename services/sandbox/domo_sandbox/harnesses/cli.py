@@ -102,7 +102,7 @@ class CliDriver(ABC):
         usage = self.usage()
         cause, detail = self._ending(exit_code, output)
         _, session = sessions.account(self._situation.session, self.session_id, self._totals)
-        resets_at = _in_the_coming_weeks(self._quota_resets(detail or "")) if cause == EndCause.QUOTA else None
+        resets_at = _if_plausible(self._quota_resets(detail or "")) if cause == EndCause.QUOTA else None
         return Conclusion(cause, detail, self._last_words, usage, session, resets_at)
 
     def _ending(self, exit_code: int, output: str) -> tuple[EndCause, str | None]:
@@ -118,9 +118,9 @@ class CliDriver(ABC):
         return cause, endings.explained(cause, self.NAME, said, self._situation, self.KEY_VARIABLES)
 
 
-def _in_the_coming_weeks(moment: float | None) -> datetime | None:
-    """A time that has passed would have the queues try again at once, and without end."""
-    if moment is None or not time.time() < moment < time.time() + _LONGEST_WINDOW_SECONDS:
+def _if_plausible(moment: float | None) -> datetime | None:
+    """One that has just passed counts too: the vendor may be late, or our clock early."""
+    if moment is None or abs(moment - time.time()) > _LONGEST_WINDOW_SECONDS:
         return None
     return datetime.fromtimestamp(moment, UTC)
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 
 from domo_contracts.errors import Unavailable
-from domo_contracts.orders import SINCE_NOTE, Lease, StepTask
+from domo_contracts.orders import REPORT_TIME, Lease, StepTask, TimeSoFar
 from domo_contracts.runs import EndCause
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_runtime.bus import Bus
@@ -18,7 +18,7 @@ from domo_runtime.bus import Bus
 _TICK_SECONDS = 0.5
 _FROZEN_SECONDS = 3
 """A tick that took longer was not lived through."""
-_ASK_SECONDS = 15
+_ASK_SECONDS = 5
 
 
 class Clocks:
@@ -61,10 +61,11 @@ class Clocks:
             self._quiet = 0 if is_frozen or self._calls else self._quiet + passed
 
     async def _ask_engine(self) -> None:
+        so_far = TimeSoFar(lease=self._lease, seconds=self.seconds)
         try:
-            since_note = (await self._bus.call(SINCE_NOTE, self._lease)).seconds
+            since_note = (await self._bus.call(REPORT_TIME, so_far)).seconds
         except Unavailable:
-            await self._bus.call(SINCE_NOTE, self._lease, patience=math.inf)
+            await self._bus.call(REPORT_TIME, so_far, patience=math.inf)
             since_note = 0  # The agent may have spent its silence trying to send one.
         if since_note is not None:
             self._quiet = min(self._quiet, since_note)
