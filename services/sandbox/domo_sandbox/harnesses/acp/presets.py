@@ -76,6 +76,9 @@ def _hermes(situation: Situation, key: str | None) -> Settings:
         "security": {"tirith_enabled": False, "allow_lazy_installs": False},
     }
     files = {"config.yaml": json.dumps(config, ensure_ascii=False), "path.sh": 'export PATH="$DOMO_PATH"\n'}
+    if base_url:
+        # No setting keeps it from fetching OpenRouter's list of models. A fresh cache does, for an hour.
+        files["cache/openrouter_model_metadata.json"] = json.dumps({"domo/none": {}})
     return Settings(files={f".hermes/{name}": text for name, text in files.items()})
 
 
@@ -131,7 +134,7 @@ RECIPES = {
         tuple(_HERMES_PROVIDERS),
         _hermes,
         settings_in_home=(".hermes/.env", ".hermes/auth.json", ".hermes/active_profile", ".hermes/hooks"),
-        chatter=r"[\d :-]+ \[INFO\] ",
+        chatter=r"[\d :-]+ (\[INFO\] |\[WARNING\] tools\.registry: check_fn )",
         takes_mcp_unannounced=True,
         fails_without_usage=True,
     ),
