@@ -18,6 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Annotated
 
+from argon2.exceptions import HashingError
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -42,7 +43,7 @@ class Lock(_Hex):
 
     salt: bytes = Field(min_length=8, max_length=64)
     passes: int = Field(ge=1, le=16)
-    memory_kib: int = Field(ge=1024, le=2**20)
+    memory_kib: int = Field(ge=8, le=2**20)
     lanes: int = Field(ge=1, le=16)
     backup_key: PublicKey = Field(exclude=True, default=bytes(32))
     """Left out of the manifest, so that the archive alone is not enough to forge another."""
@@ -149,10 +150,10 @@ class Reader:
 
     def unlock(self, passphrase: str) -> None:
         manifest = self.manifest
-        key = asyncio.run(derive(passphrase, Recipe(**manifest.lock.model_dump())))
         try:
+            key = asyncio.run(derive(passphrase, Recipe(**manifest.lock.model_dump())))
             self._secret = key.for_backups.exchange(X25519PublicKey.from_public_bytes(manifest.sender))
-        except ValueError:
+        except (HashingError, ValueError):
             raise Damaged("its manifest is not valid") from None
         if not hmac.compare_digest(manifest.proof, _key(self._secret, MANIFEST)):
             raise Failure(
