@@ -34,7 +34,8 @@ async def propose_as_agent(ctx: Ctx, request: WithToken[Proposal]) -> Proposed:
         title=proposal.title,
         steps=proposal.steps,
         role=_coding_role(caller.queue) if caller.queue else FREE_ROLE,
-        agent=agent.name if caller.queue else None,
+        # An agent that only talks or reads may be on a cheaper model, so then the operator chooses.
+        agent=agent.name if caller.queue and _writes_code(caller.queue) else None,
     )
     parent, step = (work.queue.id, work.step.id) if work else (None, None)
     queue = await propose(tx, new, by=agent.name, parent=parent, parent_step=step)
@@ -61,9 +62,12 @@ async def _project(tx: Tx, agent: AgentRow, name: str | None) -> str:
     return names[0]
 
 
+def _writes_code(queue: QueueRow) -> bool:
+    return queue.kind == QueueKind.WORK and not {Tool.SHELL, Tool.EDIT}.isdisjoint(queue.role.tools)
+
+
 def _coding_role(parent: QueueRow) -> str:
-    writes_code = parent.kind == QueueKind.WORK and {Tool.SHELL, Tool.EDIT}.intersection(parent.role.tools)
-    return parent.role.name if writes_code else DEFAULT_ROLE
+    return parent.role.name if _writes_code(parent) else DEFAULT_ROLE
 
 
 async def _refuse_over(tx: Tx, whose: ColumnElement[bool], limit: int, who: str) -> None:
