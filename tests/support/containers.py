@@ -70,7 +70,9 @@ async def postgres(home, port, host="127.0.0.1"):
             return True
 
     environment = {"POSTGRES_PASSWORD": password, "POSTGRES_INITDB_ARGS": "--encoding=UTF8 --no-locale"}
-    with _container("POSTGRES", 5432, (host, port), env=environment).with_tmpfs_mount("/var/lib/postgresql/data"):
+    server = _container("POSTGRES", 5432, (host, port), env=environment)
+    server.tmpfs["/var/lib/postgresql/data"] = "uid=999,gid=999"
+    with server:
         await eventually(answers)
         yield url
 
