@@ -5,13 +5,13 @@ import hashlib
 import io
 import os
 import re
-import tempfile
 from collections.abc import AsyncIterable, AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from domo_contracts.errors import InvalidInput
 from domo_runtime.git import Git
+from domo_runtime.scratch import scratch_in
 
 MEDIA_TYPE = "application/vnd.git-lfs+json"
 BATCH_FILES = 1000
@@ -83,9 +83,9 @@ class Store:
         """Raises `InvalidInput` if that is not the pointer's file."""
         self.path(pointer).parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
-        with tempfile.TemporaryDirectory(prefix="new-", dir=self.folder) as scratch:
+        with scratch_in(self.folder) as scratch:
             draft = Path(scratch, pointer.oid)
-            with draft.open("wb") as file:
+            with await asyncio.to_thread(draft.open, "wb") as file:
                 async for chunk in chunks:
                     digest.update(chunk)
                     file.write(chunk)

@@ -27,9 +27,7 @@ class Grounds:
 
     def workspace(self, checkout: Checkout) -> Workspace:
         """The queue's own."""
-        return Workspace(
-            self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout
-        )
+        return Workspace(self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout)
 
     def workspace_for(self, order: Execute) -> Workspace:
         checkout = order.checkout

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from domo_runtime.git import Git
+from domo_runtime.scratch import scratch_in
 
 PROJECT = "greeter"
 BASE = "main"
@@ -22,7 +23,7 @@ async def remote_in(folder: Path) -> Path:
     if remote.exists():
         return remote
     folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with scratch_in(folder) as scratch:
         draft = shutil.copytree(Path(__file__).parent / "repository", Path(scratch, "draft"))
         git = Git(draft, {"user.name": "Maggiordomo", "user.email": "maggiordomo@localhost"})
         await git("init", f"--initial-branch={BASE}")

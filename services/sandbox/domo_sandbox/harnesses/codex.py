@@ -108,8 +108,8 @@ class CodexDriver(CliDriver):
         situation = self._situation
         reader = standalone.install(files(__package__).joinpath("reader.py"), situation.given / "reader.py")
         self._read_paths += reader.read_paths
-        command, *arguments = [*reader.argv, str(situation.checkout), *situation.role.read_paths]
-        return _mcp_server("files", command=command, args=arguments)
+        argv = [*reader.argv, str(situation.checkout), *situation.role.read_paths]
+        return _mcp_server("files", command=argv[0], args=argv[1:])
 
     def _environment(self, key: str | None) -> Mapping[str, str]:
         return {"TZ": "UTC"}  # It names the time of a quota's reset without a zone.

@@ -38,6 +38,9 @@ class Clocks:
                 self._calls.add(entry.call_id)
             elif entry.call_id and entry.kind == EntryKind.TOOL_RESULT:
                 self._calls.discard(entry.call_id)
+            elif entry.kind == EntryKind.TEXT:
+                # The model speaks, so it waits for none of them: they went to the background, or will never report.
+                self._calls.clear()
 
     async def run_out(self) -> tuple[EndCause, str]:
         """Runs the clocks until one has run out, or it is cancelled. Raises `LeaseLost`."""

@@ -7,13 +7,13 @@ a commit holds, nothing is executed. The same inputs give the same commit, so bu
 import hashlib
 import json
 import re
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from domo_contracts.landings import LandingRequest
 from domo_contracts.projects import MergeMethod
 from domo_runtime.git import GitFailed
+from domo_runtime.scratch import scratch_in
 from domo_train.repositories.diffs import patch_identity
 from domo_train.repositories.history import Work, own_work
 from domo_train.repositories.store import Repository, shown
@@ -137,7 +137,7 @@ class _Builder:
     async def _merge(self, forks: list[str], ours: str, theirs: str) -> str | Conflict:
         # `merge-tree --write-tree` needs git 2.38. This is as cheap: to git, a file that is missing from the work
         # tree is unchanged, so only the files that the merge touches are ever written.
-        with tempfile.TemporaryDirectory(prefix="merge-", dir=self._repository.folder) as scratch:
+        with scratch_in(self._repository.folder) as scratch:
             files = Path(scratch, "files")
             files.mkdir()
             git = replace(self._git, folder=files).using(

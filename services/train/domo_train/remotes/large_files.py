@@ -5,7 +5,6 @@ It runs in an empty repository of its own, where it finds no `.lfsconfig` that c
 
 import re
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from pathlib import Path
 from domo_contracts.errors import RepositoryUnusable
 from domo_runtime.git import Git, GitFailed
 from domo_runtime.lfs import BATCH_FILES, Pointer, Store
+from domo_runtime.scratch import scratch_in
 
 _TRANSFER_SECONDS = 3000
 
@@ -43,7 +43,7 @@ async def _scratch(git: Git, store: Store) -> AsyncIterator[Git]:
     if not shutil.which("git-lfs"):
         raise RepositoryUnusable("The repository uses Git LFS. Install git-lfs on the train's machine.")
     config = {"lfs.storage": str(store.folder), "lfs.locksverify": "false", "lfs.transfer.maxretries": "2"}
-    with tempfile.TemporaryDirectory(prefix="transfer-", dir=git.folder) as folder:
+    with scratch_in(git.folder) as folder:
         scratch = replace(git, folder=Path(folder)).using(config=config, env={"GIT_DIR": folder})
         await scratch("init", "--quiet", "--bare", "--template=")
         yield scratch

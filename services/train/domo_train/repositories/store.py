@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import os
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 from domo_contracts.repositories import base_ref
 from domo_runtime.git import Git
 from domo_runtime.lfs import Store
+from domo_runtime.scratch import scratch_in
 
 GITLINK = "160000"
 """The mode of a submodule in a tree."""
@@ -127,7 +127,7 @@ class Repositories:
 
     async def _create(self, folder: Path) -> None:
         """Whole or not at all."""
-        with tempfile.TemporaryDirectory(prefix="new-", dir=self._folder) as scratch:
+        with scratch_in(self._folder) as scratch:
             draft = Path(scratch, folder.name)
             await Git(self._folder)("init", "--quiet", "--bare", "--template=", os.fspath(draft))
             # No base can have this name. So HEAD is never advertised, and never locked along with the base.

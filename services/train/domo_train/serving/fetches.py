@@ -5,7 +5,6 @@ Only version 0 of the protocol is spoken, whatever the client offers: version 2 
 
 import os
 import re
-import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import structlog
 from domo_contracts.errors import Forbidden
 from domo_runtime.git import Git
 from domo_runtime.loops import background
+from domo_runtime.scratch import scratch_in
 from domo_train.repositories.store import Repository, as_lines, feed
 from domo_train.serving.packets import CHUNK_BYTES, FLUSH, Body, packet
 
@@ -75,7 +75,7 @@ class View:
     @contextmanager
     def _git(self) -> Iterator[Git]:
         """A passing repository with just these refs, around the real one's objects."""
-        with tempfile.TemporaryDirectory(prefix="view-", dir=self.repository.folder) as scratch:
+        with scratch_in(self.repository.folder) as scratch:
             folder = Path(scratch)
             (folder / "refs").mkdir()
             (folder / "HEAD").write_text(f"ref: {self.head}\n")

@@ -6,7 +6,6 @@ it knows, another queue's too, and then fetch it as its own.
 
 import asyncio
 import re
-import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from domo_contracts import limits
 from domo_contracts.errors import InvalidInput, NotFound, RepositoryUnusable, TooLarge, Unauthorized, VaultLocked
 from domo_runtime.git import Git, GitKilled
 from domo_runtime.loops import background
+from domo_runtime.scratch import scratch_in
 from domo_train.repositories.leaks import leaks
 from domo_train.repositories.store import Repository, as_lines
 from domo_train.service import Train
@@ -85,7 +85,7 @@ class Push:
     async def _take(self, updates: list[_Update]) -> None:
         _require_writable(self.access, updates)
         repository = self.access.repository
-        with tempfile.TemporaryDirectory(prefix="push-", dir=repository.folder) as scratch:
+        with scratch_in(repository.folder) as scratch:
             quarantined = repository.adding(Path(scratch))
             pack = await self._receive(quarantined.git, Path(scratch))
             sent = await _objects_in(quarantined.git, pack)
