@@ -40,7 +40,7 @@ async def test_a_free_agent_sees_the_current_base_and_writes_its_booked_branch_a
 
     async def outlasting_the_booking():
         yield packet(f"{head} {late} refs/heads/{branch}\0report-status") + b"0000" + pack[:20]
-        await eventually(lambda: list(stored.glob("push-*")))
+        await eventually(lambda: list(stored.glob("scratch-*")))
         await expire(world, booking)
         yield pack[20:]
 

@@ -1,7 +1,6 @@
 """The sample project: a tiny repository with a real check, and a scripted agent that needs no model and no key."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from domo_runtime.git import Git
