@@ -44,6 +44,7 @@ def shared_server(source, tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("server"), source)
     server.build()
     try:
+        server.write_settings(repos="")
         server.greeting = server.make("up")
         server.link = re.search(r"deploy/domo login '(.+)'", server.greeting)[1]
         server.domo("login", server.link, typed=PASSPHRASE)

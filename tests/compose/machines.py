@@ -89,7 +89,7 @@ class Machine:
 
 
 class Server(Machine):
-    def __init__(self, folder, source):
+    def __init__(self, folder, source, images="maggiordomo-test"):
         super().__init__(folder, source, "compose.yaml")
         self.repositories = folder / "repositories"
         self.repositories.mkdir()
@@ -97,6 +97,7 @@ class Server(Machine):
         self.url = f"http://127.0.0.1:{self.port}"
         self.operator = Operator(self.url)
         self._always |= {
+            "DOMO_IMAGE_PREFIX": images,
             "DOMO_PORT": self.port,
             "DOMO_DOOR_PORT": self.door_port,
             "DOMO_REPOS": self.repositories,

@@ -56,7 +56,7 @@ def service_of(container):
 
 
 async def test_the_idle_stack_stays_under_900_mb(server):
-    await server.configure()
+    await server.configure(repos="")
     running = [container.ID for container in server.compose.get_containers()]
     units = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
     lines = docker("stats", "--no-stream", "--format", "{{.MemUsage}}", *running).split("\n")
@@ -67,7 +67,7 @@ async def test_the_idle_stack_stays_under_900_mb(server):
 
 
 async def test_make_up_prints_the_link_once_and_domo_works_with_only_docker(server):
-    await server.configure()
+    await server.configure(repos="")
     assert server.link.startswith(f"{server.url}/ui/setup#")
     assert server.link.partition("#")[2] not in "".join(server.compose.get_logs())
     before = [each.ID for each in server.compose.get_containers()]
@@ -78,10 +78,13 @@ async def test_make_up_prints_the_link_once_and_domo_works_with_only_docker(serv
 
     server.domo("login", typed=PASSPHRASE)
     assert "Landlock" in server.domo("doctor")
+    sample = await server.operator.post("/sample")
+    await server.operator.post(f"/queues/{sample['id']}/accept", steps_cap=sample["suggested_cap"], landing="auto")
+    await server.operator.until(sample["id"], outcome="landed", within=180)
 
 
 async def test_every_container_is_hardened_and_has_only_its_own_credentials(server):
-    await server.configure()
+    await server.configure(repos="")
     containers = {service_of(container): container for container in server.containers()}
     assert set(containers) == {*SERVICES, "postgres", "nats", "credentials", "init"}
     for name, container in containers.items():
@@ -90,7 +93,7 @@ async def test_every_container_is_hardened_and_has_only_its_own_credentials(serv
         assert host["SecurityOpt"] == ["no-new-privileges:true"]
         assert all((host["Memory"], host["PidsLimit"], host["LogConfig"]["Config"]["max-size"]))
         assert not [mount for mount in container["Mounts"] if mount["Source"].endswith(".sock")]
-        if name not in ("credentials", "train"):
+        if name != "credentials":
             assert (container["Config"]["User"] in ("10001:10001", "postgres"), host["CapAdd"]) == (True, None)
         if name not in ("credentials", "init"):
             assert (host["RestartPolicy"]["Name"], container["State"]["Health"]["Status"]) == (
@@ -120,7 +123,7 @@ async def test_every_container_is_hardened_and_has_only_its_own_credentials(serv
 
 
 async def test_the_sandbox_reaches_nats_and_the_door_and_nothing_else_of_the_stack(server):
-    await server.configure()
+    await server.configure(repos="")
     ports = {"postgres": 5432, "gateway": 7806, "engine": 9464, "vault": 9464, "train": 7808}
     closed = [
         f"{network['IPAddress']}:{ports[service_of(container)]}"
@@ -137,7 +140,7 @@ async def test_the_sandbox_reaches_nats_and_the_door_and_nothing_else_of_the_sta
 
 
 async def test_the_doors_credentials_make_no_operators_call_and_read_no_secret(server):
-    await server.configure()
+    await server.configure(repos="")
     owners = ((ACCEPT_QUEUE, GATEWAY), (LIST_SECRETS, GATEWAY), (READ_CREDENTIAL, TRAIN), (READ_RUN_SECRETS, SANDBOX))
     subjects = [call.subject(caller) for call, rightful in owners for caller in (rightful, DOOR)]
     subjects += ["call.vault.>", "_INBOX_sandbox.>", "_INBOX_train.>"]

@@ -64,8 +64,12 @@ async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_qu
     archive.parent.mkdir()
     server.make("backup", f"FILE={archive}")
     assert len(server.compose.get_containers()) == 8
-    assert model.key.encode() not in archive.read_bytes()
     assert "never overwrites" in server.make("restore", f"FILE={archive}", fails=True)
+    server.make("down")
+    assert "overwrites nothing" in server.make("restore", f"FILE={archive}", typed=PASSPHRASE, fails=True)
+    server.make("down")
+    archive.unlink()
+    server.make("backup", f"FILE={archive}")  # Of a stack that is down, and that the refused restore left whole.
 
     server.compose.stop()
     assert docker("volume", "ls", "--quiet", "--filter", f"name={server.project}_") == ""

@@ -20,7 +20,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
 async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(source, tmp_path):
-    server, here = Server(tmp_path, source), bridge_address()
+    # Images of its own, since another process upgrades the shared server meanwhile.
+    server, here = Server(tmp_path, source, images="maggiordomo-test-outside"), bridge_address()
     server.build()
     authority, ports = Authority(tmp_path / "authority"), {name: free_port() for name in ("n1", "n2", "n3")}
     (tmp_path / "ca.pem").write_text(authority.certificate)
