@@ -166,3 +166,17 @@ async def test_a_conflict_and_a_red_check_come_back_as_free_steps(world, remote_
     await (await sandbox.turn()).end()
     await world.operator.until(queue, outcome="landed")
     assert git(remote, "show", "main:README.md") == "Ours."
+
+
+async def test_a_caged_agent_goes_on_from_what_was_pushed_but_not_delivered(world, remote_agent, sandbox):
+    op, agent = world.operator, await remote_agent("ada")
+    await world.add_project()
+    await op.post("/agents", name="caged", harness="claude")
+    queue = await op.start("Add the menu.", role="free")
+    booking = await agent.book_next()
+    await agent.clone(booking)
+    pushed = await agent.push({"menu.txt": "Soup.\n"})
+    assert (await op.refused("PATCH", f"/queues/{queue}", agent="caged"))["code"] == "wrong_state"
+    await expire(world, booking)
+    await op.patch(f"/queues/{queue}", agent="caged")
+    assert (await sandbox.turn()).order.checkout.head == pushed

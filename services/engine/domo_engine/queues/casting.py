@@ -3,11 +3,13 @@
 from domo_contracts.agents import DEFAULT_ROLE, FREE_ROLE, INTERNAL_ROLE, Harness, Lane
 from domo_contracts.errors import InvalidInput, WrongState
 from domo_contracts.queues import QueueKind
+from domo_contracts.repositories import INSPECT_COMMIT, CommitQuery
 from domo_engine.agents import named_agent, only_agent
 from domo_engine.models import AgentRow, Phase, ProjectRow, QueueRow, RoleRow
-from domo_engine.queues.store import withdraw_run
+from domo_engine.queues.store import locked_queue, withdraw_run
 from domo_engine.roles import named_role
 from domo_engine.runs.sessions import forget_session, leave_workspace
+from domo_engine.service import Engine
 from domo_runtime.database import Tx
 
 
@@ -32,8 +34,30 @@ async def cast(
     return role, agent
 
 
-async def recast(tx: Tx, queue: QueueRow, role_name: str | None, agent_name: str | None) -> None:
-    """Hands the queue to another role or agent. What is not named stays, if it still suits."""
+async def left_by_free_agents(
+    engine: Engine, queue_id: int, role_name: str | None, agent_name: str | None
+) -> str | None:
+    """The last commit pushed, if this takes the queue from free agents. Call it before the handler's first statement.
+
+    They push without telling the engine, so the queue's `head` is only what they last delivered.
+    """
+    if role_name == FREE_ROLE or not (role_name or agent_name):
+        return None
+    async with engine.database.begin() as tx:
+        queue = await locked_queue(tx, queue_id)
+        if not queue.is_free or queue.phase != Phase.OPEN:
+            return None
+        if agent_name and (await named_agent(tx, agent_name)).harness == Harness.REMOTE:
+            return None
+        _refuse_if_busy(queue)  # Its holder could push after the train has answered.
+    query = CommitQuery(project_id=queue.project_id, queue=queue.id, commit=None, paths=[])
+    return (await engine.bus.call(INSPECT_COMMIT, query)).head
+
+
+async def recast(
+    tx: Tx, queue: QueueRow, role_name: str | None, agent_name: str | None, pushed: str | None = None
+) -> None:
+    """Hands the queue to another role or agent, who goes on from `pushed`. What is not named stays, if it suits."""
     if role_name is None and agent_name:
         is_remote = (await named_agent(tx, agent_name)).harness == Harness.REMOTE
         role_name = queue.role.name if is_remote == queue.is_free else None
@@ -45,11 +69,17 @@ async def recast(tx: Tx, queue: QueueRow, role_name: str | None, agent_name: str
     if agent is None and role.lane != Lane.FREE and queue.phase != Phase.PROPOSED:
         raise InvalidInput(f"agent: The role '{role.name}' needs one. Name it.")
     if queue.phase == Phase.OPEN:
-        if queue.busy:
-            raise WrongState(f"Queue {queue.id} has a run going. Pause it, and hand it over when it has stopped.")
+        _refuse_if_busy(queue)
         await withdraw_run(tx, queue)
+        if pushed and queue.is_free:
+            queue.head = pushed
     queue.role, queue.agent = role, agent
     why = f"The queue was handed to {f'the agent {agent.name!r}' if agent else 'free agents'}, as '{role.name}'."
     if queue.is_free and queue.sandbox:
         leave_workspace(tx, queue, why)
     forget_session(tx, queue, why)
+
+
+def _refuse_if_busy(queue: QueueRow) -> None:
+    if queue.busy:
+        raise WrongState(f"Queue {queue.id} has a run going. Pause it, and hand it over when it has stopped.")

@@ -7,7 +7,7 @@ from domo_contracts.errors import InvalidInput, WrongState
 from domo_contracts.values import ById
 from domo_engine.models import MessageRow, Phase, QueueRow, StepRow
 from domo_engine.queues import store
-from domo_engine.queues.casting import recast
+from domo_engine.queues.casting import left_by_free_agents, recast
 from domo_engine.queues.guards import refuse_if_closed, refuse_if_pushing, refuse_unless_work
 from domo_engine.queues.ordering import chain, move
 from domo_engine.queues.settling import is_stranded, reopen, settle
@@ -23,6 +23,7 @@ routes = Routes[Engine]()
 @routes.handle(api.CHANGE_QUEUE)
 async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
     tx, changes = ctx.tx, request.body
+    pushed = await left_by_free_agents(ctx.service, request.id, changes.role, changes.agent)
     queue = await store.locked_queue(tx, request.id)
     refuse_if_closed(queue)
     for field in sorted(changes.model_fields_set - {"after"}):
@@ -34,7 +35,7 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
     if queue.kind == api.QueueKind.CRON or changes.model_fields_set & {"steps", "after"}:
         refuse_unless_work(queue, "cannot be edited so")
     if changes.agent or changes.role:
-        await recast(tx, queue, changes.role, changes.agent)
+        await recast(tx, queue, changes.role, changes.agent, pushed)
     if changes.budget:
         queue.budget = changes.budget
     if changes.steps is not None:
