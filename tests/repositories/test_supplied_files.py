@@ -8,7 +8,7 @@ from tests.support.repositories import commit, git
 from tests.support.waiting import eventually
 
 KEY = "sk-live-4f9a8b7c6d"
-ENV = f"PORT=8000\nAPI_KEY='{KEY}'\nDEV_TOKEN=well-known\n"
+ENV = f"PORT=8000\nAPI_KEY='{KEY}'\nDEV_TOKEN=well-known\nPOSTGRES_PASSWORD=postgres\n"
 
 
 def test_what_is_secret_in_a_file():
@@ -18,6 +18,14 @@ def test_what_is_secret_in_a_file():
     )
     pieces = {"hunter2hunter2!", "pa55-w0rd", "two words", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"}
     assert secrets_in(text) == {text.strip(), *pieces}
+    for line, secret in [
+        (f"TWILIO_AUTH={'9F' * 16}", "9F" * 16),
+        (f"SIGNER=0x{'4c' * 32}", "4c" * 32),
+        ("DB_PASSWORD=ab,cd9!Efgh22", "ab,cd9!Efgh22"),
+        ("export KEY_PASSPHRASE=red fox jumps high  # Of the key.", "red fox jumps high"),
+    ]:
+        text = f"PORT=8000\r\n{line}\r\nAPI_KEY= # Fill this in.\r\n"
+        assert secrets_in(text) == {text.strip(), secret}
 
 
 def test_a_path_is_taken_as_typed_or_refused():
@@ -71,3 +79,15 @@ async def test_a_supplied_file_never_lands(world, remote_agent):
     await land(world, agent, queue, brief=f"It reads {KEY}.")
     assert "Set PORT" in git(remote, "show", "main:README")
     assert KEY not in git(remote, "log", "--patch", "main")
+
+
+async def test_a_plain_word_in_a_supplied_file_stays_in_a_workers_documents(world, sandbox):
+    op = world.operator
+    await world.add_project()
+    await op.post("/agents", name="claude", harness="claude")
+    await op.put("/secrets/env", value=ENV)
+    await op.patch("/projects/shop", files={".env": "env"})
+    await op.start("Work")
+    door = (await sandbox.turn()).door
+    await door.put("/documents/plan", text=f"Start postgres with {KEY}.")
+    assert (await door.get("/documents/plan"))["text"] == "Start postgres with [redacted]."

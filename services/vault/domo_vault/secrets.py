@@ -35,7 +35,7 @@ from domo_runtime.logs import conceal
 from domo_runtime.paging import page
 from domo_runtime.redaction import Redactor
 from domo_runtime.routes import Context, Routes
-from domo_runtime.supplied import secrets_in
+from domo_runtime.supplied import secrets_in_prose
 from domo_vault.keys import Key
 from domo_vault.log_ins.store import tokens_of
 from domo_vault.models import LogInRow, ReservationRow, SecretRow
@@ -111,7 +111,7 @@ async def redact(context: Context[Vault], request: Redaction) -> Redacted:
     for name in request.names:
         with suppress(NotFound):  # Removed since the run began.
             if (await _stored(context.tx, name)).use == SecretUse.FILE:
-                redactor.add(*secrets_in(await _release(context, name, SecretUse.FILE)))
+                redactor.add(*secrets_in_prose(await _release(context, name, SecretUse.FILE)))
             else:
                 redactor.add(await _release(context, name, SecretUse.AGENT))
                 redactor.add(*await tokens_of(context.tx, name, await context.service.keyring.key(context.tx)))
