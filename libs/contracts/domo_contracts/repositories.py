@@ -18,6 +18,8 @@ PUSH_BYTES_READ = 4 * limits.PACK_BYTES
 """Git hears why a push is refused only once it has sent all of it, so this much is read and thrown away."""
 DOOR_ORIGIN = "X-Door-Origin"
 """The door tells the train in this header how the client reached it. Git LFS wants whole addresses in its answers."""
+DOOR_TLS_URL = "X-Door-Tls-Url"
+"""And in this one its public address, if that is HTTPS. A proxy may hide both the scheme and the host."""
 
 
 def base_ref(base: str) -> str:
@@ -80,6 +82,8 @@ class CommitFacts(Model):
     """Those of the paths that are neither a file nor a folder in it."""
     head: str | None = None
     """What the queue's ref points at. None if nothing was ever pushed."""
+    start: str | None = None
+    """Until then, the commit of the base at which free agents see the branch. Git finds no need to push that one."""
 
 
 class Submodule(Model):

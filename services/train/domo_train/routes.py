@@ -32,7 +32,7 @@ from domo_runtime.routes import Context, Routes
 from domo_train.landings import records
 from domo_train.repositories.diffs import read_diff
 from domo_train.repositories.history import own_work
-from domo_train.repositories.store import shown
+from domo_train.repositories.store import shown, start_ref
 from domo_train.service import Train
 from domo_train.submodules.fetching import Fetcher
 
@@ -79,12 +79,13 @@ async def fetch_submodules(context: Context[Train], request: WithToken[OfCommit]
 async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitFacts:
     repository = await context.service.repositories.of(query.project_id)
     head = await repository.commit(queue_ref(query.queue))
+    start = None if head else await repository.commit(start_ref(query.queue))
     commit = await repository.commit(query.commit) if query.commit else head
     present = set()
     if commit and query.paths:
         present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))}
     missing = [path for path in query.paths if _plain(path) not in present]
-    return CommitFacts(held=commit is not None and head == commit, missing=missing, head=head)
+    return CommitFacts(held=commit is not None and head == commit, missing=missing, head=head, start=start)
 
 
 def _plain(path: str) -> str:

@@ -30,6 +30,8 @@ async def deliver_booking(ctx: Ctx, caller: Caller, delivery: Delivery) -> Recei
         queue = await read_queue(tx, run.queue_id)
     query = CommitQuery(project_id=queue.project_id, queue=queue.id, commit=None, paths=delivery.artifacts)
     facts = await ctx.service.bus.call(INSPECT_COMMIT, query)
+    if delivery.commit and (facts.start or "").startswith(delivery.commit):
+        delivery = delivery.model_copy(update={"commit": None})  # The branch is where it began: nothing was changed.
 
     tx = ctx.tx
     queue, run = await locked_booking(tx, run)

@@ -16,11 +16,17 @@ from domo_runtime.scratch import scratch_in
 GITLINK = "160000"
 """The mode of a submodule in a tree."""
 
+_EARLIER_TIPS = 1000
 _STALE_LOCK_SECONDS = 5
 """Git holds the lock of a ref for milliseconds. An older one was left by a process that was killed."""
 
 # A merge reads `.gitattributes`. These outrank it, so that no content is converted on its way through a file.
 _ATTRIBUTES = "* -text -ident -filter -working-tree-encoding\n"
+
+
+def start_ref(queue: int) -> str:
+    """Where a free agent sees the queue's branch until its first push. The queue's own ref would count as work."""
+    return f"refs/starts/{queue}"
 
 
 def shown(path: bytes) -> str:
@@ -76,6 +82,12 @@ class Repository:
 
     async def contains(self, tip: str, commit: str) -> bool:
         return (await self.git.run("merge-base", "--is-ancestor", commit, tip, allow=(0, 1))).code == 0
+
+    async def earlier_tips(self, ref: str) -> set[str]:
+        """Where the ref has lately been, but for what it no longer reaches."""
+        tips = (await self.git("rev-list", "--walk-reflogs", f"--max-count={_EARLIER_TIPS}", ref, "--")).split()
+        dropped = await self.git("rev-list", "--stdin", stdin=as_lines([*tips, f"^{ref}"]))
+        return set(tips) - set(dropped.split())
 
     async def paths(self, commit: str) -> list[bytes]:
         """Every file and folder in the commit."""

@@ -12,7 +12,7 @@ from domo_contracts.errors import NotFound, Unauthorized
 from domo_contracts.projects import Project
 from domo_contracts.repositories import GET_GRANT, GrantQuery, Remote, base_ref, queue_branch, queue_ref
 from domo_contracts.values import WithToken
-from domo_train.repositories.store import Repository
+from domo_train.repositories.store import Repository, start_ref
 from domo_train.service import Train
 from domo_train.submodules.addresses import remote_for
 from domo_train.submodules.store import Module
@@ -33,6 +33,26 @@ class Access:
         """Those of the readable refs that exist, each with its commit."""
         held = await self.repository.refs(*self.readable.values())
         return {name: held[stored] for name, stored in self.readable.items() if stored in held}
+
+    async def starts(self, *, begin: bool = False) -> dict[str, str]:
+        """A free agent's branches that have had no push, each with its commit. `begin` puts new ones at the base.
+
+        One stays where it began. If it followed the base, git would refuse a first push whenever the base had moved.
+        """
+        if not self.free:
+            return {}
+        shown, starts = await self.shown(), {}
+        if (base := shown.get(base_ref(self.project.base))) is None:
+            return {}
+        for branch in self.writable.keys() - shown.keys():
+            (queue,) = self.queues([branch])
+            start = await self.repository.commit(start_ref(queue))
+            if start and await self.repository.contains(base, start):
+                starts[branch] = start
+            elif begin:
+                await self.repository.move(start_ref(queue), base)
+                starts[branch] = base
+        return starts
 
     def queues(self, refs: Iterable[str]) -> set[int]:
         """Those to which these readable refs belong."""

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from domo_contracts import limits
 from domo_contracts.errors import InvalidInput, NotFound, RepositoryUnusable, TooLarge, Unauthorized, VaultLocked
+from domo_contracts.repositories import base_ref
 from domo_runtime.git import Git, GitKilled
 from domo_runtime.loops import background
 from domo_runtime.scratch import scratch_in
@@ -42,7 +43,11 @@ class _Update:
 
 
 async def advertisement(access: Access) -> bytes:
-    refs = [f"{commit} {ref}" for ref, commit in sorted((await access.shown()).items())]
+    shown, base = await access.starts() | await access.shown(), base_ref(access.project.base)
+    refs = [f"{commit} {ref}" for ref, commit in sorted(shown.items())]
+    if base in shown:
+        # Git leaves out only what lies behind commits that it has, and it may not have the base's newest.
+        refs += [f"{commit} .have" for commit in sorted(await access.repository.earlier_tips(base) - {shown[base]})]
     first, *others = refs or [f"{_NONE} capabilities^{{}}"]
     return section([f"{first}\0{_CAPABILITIES}", *others])
 
@@ -136,7 +141,7 @@ class Push:
             raise _Refused("A branch must point at a commit.")
 
     async def _require_no_leak(self, repository: Repository, updates: list[_Update]) -> None:
-        """The landing decides. This tells the agent early, and keeps the secret off the train's disk."""
+        """The landing decides. This tells the agent early, and keeps the commits out of the train's repository."""
         project, texts = self.access.project, {}
         if not project.files:
             return
@@ -151,7 +156,11 @@ class Push:
         repository, stored = self.access.repository, self.access.writable
         for update in updates:
             await repository.unlock(stored[update.ref])
-        orders = as_lines(f"update {stored[update.ref]} {update.new} {update.old}" for update in updates)
+        starts = await self.access.starts()
+        orders = as_lines(
+            f"update {stored[update.ref]} {update.new} {_NONE if update.ref in starts else update.old}"
+            for update in updates
+        )
         if (moved := await repository.git.run("update-ref", "--stdin", stdin=orders)).code:
             raise _Refused(f"The train failed to update the branch. Fetch, and push again. Git said: {moved.stderr}")
 

@@ -70,10 +70,8 @@ class GitServer:
         return Response(report, headers=_NO_CACHE, media_type=f"application/x-{_PUSH}-result")
 
     async def _view(self, access: Access) -> View:
-        refs, base = await access.shown(), base_ref(access.project.base)
-        if access.free and base in refs:
-            refs = dict.fromkeys(access.writable, refs[base]) | refs  # A branch begins at the base.
-        return View(access.repository, refs, base)
+        refs = await access.starts(begin=True) | await access.shown()
+        return View(access.repository, refs, base_ref(access.project.base))
 
     async def _refresh(self, access: Access) -> None:
         """Work can go on from the base as it was last fetched, since the train rebases it anyway."""
