@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import os
 
@@ -5,6 +6,7 @@ import httpx
 import pytest
 
 from domo_contracts import limits
+from domo_train.remotes.connection import Connection
 from tests.repositories.stories import LFS, add_project, begin, land, pointer, publish, sent_back, store, stored
 from tests.support.repositories import checkout, commit, git
 
@@ -74,3 +76,23 @@ async def test_a_checkout_on_this_machine_gets_the_real_files(world, remote_agen
     await land(world, agent, queue)
     assert (folder / "new.bin").read_bytes() == stored(folder / ".git", NEW).read_bytes() == NEW
     assert git(folder, "status", "--porcelain") == ""
+
+
+async def test_requests_share_a_download_and_get_links_to_the_public_address(world, remote_agent, remote, monkeypatch):
+    publish(remote, {**LFS, "old.bin": store(remote, OLD)})
+    await add_project(world, remote)
+    await world.restart("door", door_url="https://door.test")
+    agent, downloads, fetch = await remote_agent("ada"), [], Connection.fetch_large_files
+    await begin(world, agent)
+
+    async def counted(connection, pointers, into):
+        downloads.append(pointers)
+        await fetch(connection, pointers, into)
+
+    monkeypatch.setattr(Connection, "fetch_large_files", counted)
+    answers = await asyncio.gather(*(batch(agent, "download", OLD) for _ in range(4)))
+    assert len(downloads) == 1
+    assert all(each["actions"]["download"]["href"].startswith("https://door.test/git/shop.git/") for each in answers)
+
+    monkeypatch.setattr(limits, "LFS_QUEUE_BYTES", 10)
+    assert "leave it to another queue" in (await batch(agent, "upload", NEW))["error"]["message"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import httpx
 import structlog
@@ -11,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from domo_contracts import limits
 from domo_contracts.errors import Unavailable
-from domo_contracts.repositories import DOOR_ORIGIN, PUSH_BYTES_READ
+from domo_contracts.repositories import DOOR_ORIGIN, DOOR_TLS_URL, PUSH_BYTES_READ
 from domo_contracts.values import Id, Name
 from domo_runtime.logs import current_request_id
 from domo_runtime.web.bodies import bounded
@@ -76,8 +77,7 @@ router.include_router(_routes, prefix="/modules/{key}")
 
 
 async def _relay(request: Request, path: str, limit: int) -> Response:
-    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.url.scheme
-    ours = {REQUEST_ID: current_request_id() or "", DOOR_ORIGIN: f"{scheme}://{request.url.netloc}"}
+    ours = {REQUEST_ID: current_request_id() or "", **_addresses(request)}
     train: httpx.AsyncClient = request.app.state.train
     # Not `build_request`, which would add headers of its own, such as an Accept-Encoding that git never sent.
     asked = httpx.Request(
@@ -95,6 +95,17 @@ async def _relay(request: Request, path: str, limit: int) -> Response:
         return _Relayed(await train.send(asked, stream=True))
     except httpx.TransportError as error:
         raise Unavailable("The train, which serves git, does not answer. Try again shortly.") from error
+
+
+def _addresses(request: Request) -> dict[str, str]:
+    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.url.scheme
+    origin, url = f"{scheme}://{request.url.netloc}", (request.app.state.settings.door_url or "").rstrip("/")
+    public = urlsplit(url)
+    if public.scheme != "https":
+        return {DOOR_ORIGIN: origin}
+    # A sandbox beside the door comes by a private address, and may be unable to reach the public one.
+    is_public = request.url.hostname == public.hostname and request.url.port in (None, public.port or 443)
+    return {DOOR_ORIGIN: url if is_public else origin, DOOR_TLS_URL: url}
 
 
 class _Relayed(StreamingResponse):

@@ -3,9 +3,10 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from domo_contracts.errors import NotFound, RepositoryUnusable
 from domo_contracts.projects import Project
@@ -214,6 +215,7 @@ class Remotes:
         self._known_hosts = folder / "known_hosts"
         # Without the ceiling, a repository around the train's folder would lend its configuration.
         self._nowhere = Git(folder, env={"GIT_CEILING_DIRECTORIES": str(folder.parent)})
+        self._downloads = WeakValueDictionary[Path, asyncio.Lock]()
 
     @asynccontextmanager
     async def connect(self, remote: Remote | Project, repository: Repository | None) -> AsyncIterator[Connection]:
@@ -238,10 +240,15 @@ class Remotes:
     async def obtain_large_files(
         self, remote: Remote | Project, repository: Repository, pointers: Sequence[Pointer]
     ) -> None:
-        """Afterwards the repository has all of them that the remote has."""
-        if lacking := [pointer for pointer in pointers if not repository.large_files.has(pointer)]:
-            async with self.connect(remote, repository) as connection:
-                await connection.fetch_large_files(lacking, repository.large_files)
+        """Afterwards the repository has all of them that the remote has. A file on its way is waited for."""
+        store = repository.large_files
+        async with AsyncExitStack() as locks:
+            # In one order, so that two requests cannot wait for each other.
+            for path in sorted({store.path(pointer) for pointer in pointers if not store.has(pointer)}):
+                await locks.enter_async_context(self._downloads.setdefault(path, asyncio.Lock()))
+            if lacking := [pointer for pointer in pointers if not store.has(pointer)]:
+                async with self.connect(remote, repository) as connection:
+                    await connection.fetch_large_files(lacking, store)
 
     async def _secret(self, name: str | None) -> str | None:
         if name is None:

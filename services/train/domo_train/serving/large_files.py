@@ -16,7 +16,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 
 from domo_contracts import limits
 from domo_contracts.errors import Forbidden, InvalidInput, NotFound, TooLarge
-from domo_contracts.repositories import DOOR_ORIGIN
+from domo_contracts.repositories import DOOR_ORIGIN, DOOR_TLS_URL
 from domo_contracts.values import Model
 from domo_runtime import lfs
 from domo_runtime.lfs import Pointer, Store
@@ -66,7 +66,7 @@ class LargeFiles:
         lacking = [pointer for pointer in pointers if not _holder(access, pointer)]
         await self._train.remotes.obtain_large_files(access.remote, access.repository, lacking)
         absent = {"error": {"code": 404, "message": "The project's remote does not have this file."}}
-        return [_action(request, "download", pointer) if _holder(access, pointer) else absent for pointer in pointers]
+        return [_action(request, access, "download", each) if _holder(access, each) else absent for each in pointers]
 
     async def _uploads(
         self, request: Request, access: Access, pointers: list[Pointer], ref: str
@@ -80,7 +80,7 @@ class LargeFiles:
                 answers.append({"error": {"code": 422, "message": why}})
             else:
                 weight += pointer.size
-                answers.append(_action(request, "upload", pointer, ref=ref))
+                answers.append(_action(request, access, "upload", pointer, ref=ref))
         return answers
 
     async def download(self, request: Request) -> Response:
@@ -127,17 +127,24 @@ def _destination(access: Access, ref: str) -> Store:
 
 def _why_too_large(pointer: Pointer, weight: int) -> str | None:
     if pointer.size > limits.LFS_FILE_BYTES:
-        limit = f"A Git LFS file may have {limits.LFS_FILE_BYTES / 2**30:g} GiB."
-    elif weight + pointer.size > limits.LFS_QUEUE_BYTES:
-        limit = f"The Git LFS files of one queue may have {limits.LFS_QUEUE_BYTES / 2**30:g} GiB in all."
-    else:
-        return None
-    return f"{limit} Rewrite the commits that added it, since a commit that deletes it is not enough."
+        return (
+            f"A Git LFS file may have {limits.LFS_FILE_BYTES / 2**30:g} GiB. "
+            "Rewrite the commits that added it, since a commit that deletes it is not enough."
+        )
+    if weight + pointer.size > limits.LFS_QUEUE_BYTES:
+        return (
+            f"One queue may send {limits.LFS_QUEUE_BYTES / 2**30:g} GiB of Git LFS files in all. What it has sent "
+            "counts even when no commit holds it any more. Rewrite the commits without this file, and leave it to "
+            "another queue."
+        )
+    return None
 
 
-def _action(request: Request, operation: str, pointer: Pointer, **query: str) -> dict[str, Any]:
+def _action(request: Request, access: Access, operation: str, pointer: Pointer, **query: str) -> dict[str, Any]:
     """The client is sent back the way that it came, with the credential that it gave."""
     door = request.headers.get(DOOR_ORIGIN, str(request.base_url).rstrip("/"))
+    if access.free:
+        door = request.headers.get(DOOR_TLS_URL, door)
     href = f"{door}{request.url.path.removesuffix('batch')}{pointer.oid}/{pointer.size}"
     action = {
         "href": f"{href}?{urlencode(query)}" if query else href,
