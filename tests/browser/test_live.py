@@ -24,7 +24,7 @@ async def test_an_update_takes_neither_the_focus_nor_the_scroll_position_nor_typ
     for number in range(4):
         await op.propose("Work.", title=f"Later {number}")
     await expect(tab.get_by_role("article")).to_have_count(9)
-    assert await tab.title() == "(9) Inbox · Maggiordomo"
+    await expect(tab).to_have_title("(9) Inbox · Maggiordomo")
     answer = tab.get_by_label("Your answer")
     await answer.press_sequentially("Only ca")
     place = await answer.bounding_box()

@@ -38,8 +38,8 @@ def test_texts_clipped_to_their_fair_share_fit_the_budget(texts, budget):
 
 def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
-    stated = set(re.findall(r"\d+(?:,\d{3})*(?: [KM]iB)?", page))
+    stated = set(re.findall(r"\d+(?:,\d{3})*(?: [KMG]iB)?", page))
     for name, value in vars(limits).items():
         if name.isupper():
-            spellings = {f"{value:,}", f"{value / 2**10:g} KiB", f"{value / 2**20:g} MiB"}
+            spellings = {f"{value:,}", f"{value / 2**10:g} KiB", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB"}
             assert spellings & stated, name

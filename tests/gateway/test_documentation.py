@@ -31,7 +31,7 @@ async def test_the_routes_their_inputs_and_their_statuses_are_documented(gateway
         served = {
             f"`{method} {path.removeprefix('/api/v1')}`": (inputs(operation, schemas), min(operation["responses"]))
             for method, path, operation in await operations(client)
-            if path != "/readyz"
+            if path.startswith("/api/")
         }
 
         assert {route: (set(re.findall("`(.+?)`", send)), reply[:3]) for route, send, reply in rows(heading)} == served

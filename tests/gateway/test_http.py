@@ -6,6 +6,7 @@ import codecs
 import pytest
 
 from domo_contracts import limits
+from domo_contracts.calls import GATEWAY
 from domo_runtime.web.frame import Hosts
 from tests.support.edge import filled, ok, operations, problem, root, status_before_body, vault_running
 
@@ -98,13 +99,19 @@ async def test_a_foreign_host_name_is_refused_on_both_ports(gateway, door):
 @pytest.mark.parametrize(
     ("listen", "url", "allowed", "refused"),
     [
-        ("127.0.0.1", None, ["LOCALHOST:1", "127.0.0.1", "[::1]:7806"], ["", "[", "localhost.example", "192.0.2.1"]),
+        (
+            "127.0.0.1",
+            None,
+            ["LOCALHOST:1", "127.0.0.1", "[::1]:7806"],
+            ["", "[", "gateway", "localhost.example", "192.0.2.1"],
+        ),
         ("192.0.2.1", "https://Domo.example/", ["domo.example:443", "192.0.2.1:1"], ["a.domo.example", "192.0.2.2"]),
-        ("0.0.0.0", None, ["192.0.2.1:7806", "[2001:db8::1]"], ["domo.example", ""]),
+        ("0.0.0.0", None, ["192.0.2.1:7806", "[2001:db8::1]", "gateway:7806"], ["domo.example", "door", ""]),
     ],
 )
 def test_which_host_names_are_ours(listen, url, allowed, refused):
-    assert list(filter(Hosts(listen, url, "DOMO_URL").allow, allowed + refused)) == allowed
+    hosts = Hosts(listen, url, "DOMO_URL")
+    assert [name for name in allowed + refused if hosts.allow(name, GATEWAY)] == allowed
 
 
 async def test_a_request_waits_a_moment_for_a_service_and_readiness_names_the_absent(wiring, gateway):

@@ -60,6 +60,8 @@ async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
         raise InvalidInput(f"steps_cap: It is the total allowed, and {queue.steps_used} steps are used already.")
     if acceptance.agent and queue.agent and acceptance.agent != queue.agent.name:
         raise WrongState(f"Queue {queue.id} has the agent '{queue.agent.name}'. Edit it to choose another.")
+    if acceptance.agent and queue.is_free and queue.phase != Phase.PROPOSED and queue.agent is None:
+        raise WrongState(f"Queue {queue.id} is with free agents. Edit it to choose one agent.")
     if queue.agent is None:
         await recast(tx, queue, None if acceptance.agent else queue.role.name, acceptance.agent)
     if queue.agent is None and not queue.is_free:

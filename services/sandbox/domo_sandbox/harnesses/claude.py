@@ -181,6 +181,6 @@ def _results(blocks: list[Any]) -> Iterator[Entry]:
 
 def _lacks_the_door(servers: object) -> bool:
     match servers:
-        case [{"status": "failed" | "needs-auth"}]:
-            return True
+        case [{"name": name, "status": "failed" | "needs-auth"}]:
+            return bool(name == MCP_SERVER)
     return False
