@@ -27,6 +27,7 @@ def agent(bench):
     return bench
 
 
+@pytest.mark.slow
 async def test_two_turns_share_a_session_and_the_role_answers_for_the_operator(agent):
     agent.configure(tools=[Tool.SHELL, Tool.READ], model="large")
     first = await agent.run("work")

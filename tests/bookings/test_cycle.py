@@ -84,6 +84,7 @@ async def test_of_fifty_agents_that_book_one_step_at_once_exactly_one_wins(world
         await expire(world, won)
 
 
+@pytest.mark.slow
 async def test_the_operator_steers_free_work_as_any_other(world, remote_agent, sandbox):
     op = world.operator
     await world.add_project()

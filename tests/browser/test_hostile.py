@@ -38,6 +38,7 @@ def stranger():
         server.shutdown()
 
 
+@pytest.mark.slow
 async def test_text_stays_text(world, sandbox, tab, stranger):
     url, asked = stranger
     op = world.operator

@@ -17,6 +17,7 @@ async def op(world):
     return world.operator
 
 
+@pytest.mark.slow
 async def test_an_update_takes_neither_the_focus_nor_the_scroll_position_nor_typed_text(op, sandbox, tab):
     above = [await op.propose("Work.", title=f"Proposal {number}") for number in range(4)]
     asking = await op.start("Work.", title="Payments")
@@ -49,6 +50,7 @@ async def test_an_update_takes_neither_the_focus_nor_the_scroll_position_nor_typ
     await expect(tab.get_by_role("article")).to_have_count(7)
 
 
+@pytest.mark.slow
 async def test_a_form_that_is_typed_into_stays_single_and_asks_before_it_repeats_a_step(op, sandbox, tab):
     queue = await op.propose("A long step. " * 100)
     await tab.goto(f"/ui/queues/{queue}")
@@ -82,6 +84,7 @@ async def test_a_button_that_takes_the_place_of_another_cannot_be_pressed_at_onc
     await tab.wait_for_function("() => under() === 'BUTTON'")
 
 
+@pytest.mark.slow
 async def test_each_kind_of_item_is_settled_in_place(op, sandbox, tab):
     asking = await op.start("Work.", title="Asking")
     await (await sandbox.turn()).deliver("Cards or cash?", status="blocked")
@@ -100,6 +103,7 @@ async def test_each_kind_of_item_is_settled_in_place(op, sandbox, tab):
     assert states == ["open", "open", "open", "closed"]
 
 
+@pytest.mark.slow
 async def test_a_transcript_follows_only_a_reader_who_is_at_its_end(op, sandbox, tab):
     queue = await op.start("Work.")
     turn = await sandbox.turn()
@@ -118,6 +122,7 @@ async def test_a_transcript_follows_only_a_reader_who_is_at_its_end(op, sandbox,
     assert await box.evaluate("(box) => box.scrollTop") == 40
 
 
+@pytest.mark.slow
 async def test_the_count_of_workers_is_right_after_a_restart_of_any_service(world, op, sandbox, tabs):
     tab = await tabs(world.url, DESKTOP)
     await follow(tab, "Overview")
@@ -154,6 +159,7 @@ async def test_a_tab_that_was_offline_says_so_and_catches_up_from_its_cursor(op,
     await expect(tab.get_by_text("Connection lost")).to_be_hidden()
 
 
+@pytest.mark.slow
 async def test_changing_the_passphrase_logs_another_browser_out_and_closes_its_stream(world, tab, tabs):
     other = await tabs(world.url)
     cookies = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in await other.context.cookies())
@@ -171,6 +177,7 @@ async def test_changing_the_passphrase_logs_another_browser_out_and_closes_its_s
         await expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_a_diff_stays_as_it_was_read_and_only_that_commit_can_be_confirmed(op, sandbox, tab):
     queue = await op.start("Work.")
     lock = "".join(f"line {number}\n" for number in range(400))

@@ -14,6 +14,7 @@ async def proxy(world, tmp_path):
         yield url
 
 
+@pytest.mark.slow
 async def test_log_in_forms_and_live_updates_work_behind_nginx(world, proxy, tabs):
     await world.add_project()
     await world.operator.post("/agents", name="claude", harness="claude")

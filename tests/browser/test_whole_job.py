@@ -34,7 +34,7 @@ async def first_run(world, tabs, size):
     return tab
 
 
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+@pytest.mark.parametrize("size", [PHONE, pytest.param(DESKTOP, marks=pytest.mark.slow)], ids=["phone", "desktop"])
 async def test_the_whole_job(new_world, tabs, size):
     remote = bare_remote(new_world.folder / "shop.git")
     documents = "for name in plan roadmap progress; do echo Text. | domo-door write $name; done"

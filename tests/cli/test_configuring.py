@@ -8,6 +8,7 @@ from domo_cli.failure import Failure
 from tests.support.repositories import checkout
 
 
+@pytest.mark.slow
 def test_a_project_defaults_to_the_repository_that_one_stands_in(domo, tmp_path, monkeypatch):
     repository = checkout(tmp_path / "Caffè shop", {"src/main.c": ""}, branch="trunk")
     monkeypatch.chdir(repository / "src")
@@ -55,6 +56,7 @@ def test_a_key_is_stored_and_mapped_and_never_shown(domo):
     assert domo.json("secrets", "list") == stored
 
 
+@pytest.mark.slow
 def test_a_channel_is_stored_tried_and_removed(domo, name, hooks):
     assert "Apprise URL" in domo.fails("notifications", "set", name, stdin="my topic")
     refusal = domo.fails("notifications", "set", name, stdin="unknown://s3cret")

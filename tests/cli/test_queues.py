@@ -27,6 +27,7 @@ def settle(domo, queue, *more):
     return domo(*shlex.split(item["command"])[1:], *more)
 
 
+@pytest.mark.slow
 def test_the_inbox_leads_from_a_proposal_to_the_commit_that_was_shown(domo, project, tmp_path):
     domo("agents", "set", project, "--", "sh", "-c", COMMITS)
     queue = add(domo, project, "Do some work")
@@ -57,6 +58,7 @@ def test_the_inbox_leads_from_a_proposal_to_the_commit_that_was_shown(domo, proj
     assert [project, "4", "-", "-", "-", "-"] in [line.split()[1:] for line in domo("usage", "--days", 2).splitlines()]
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_from_the_inbox(domo, project):
     asks = "[ -e ~/asked ] && exec echo Thanks.; touch ~/asked; domo-door deliver --blocked --brief 'Which colour?'"
     domo("agents", "set", project, "--", "sh", "-c", asks)
@@ -65,6 +67,7 @@ def test_a_question_is_answered_from_the_inbox(domo, project):
     assert f"Queue {queue} is done" in settle(domo, queue, "--follow")
 
 
+@pytest.mark.slow
 def test_nobodys_text_steers_the_terminal(domo, project):
     domo(
         "agents",
@@ -138,6 +141,7 @@ def test_a_queue_is_edited_held_and_closed(domo, project):
     assert "is rejected" in domo("queues", "reject", first)
 
 
+@pytest.mark.slow
 def test_every_page_is_followed(domo, project):
     many = limits.PAGE_ITEMS + 1
     domo("agents", "set", project, "--", "sh", "-c", f"seq {many} | xargs touch; git add .; git commit -qm Many")

@@ -1,3 +1,5 @@
+import pytest
+
 from domo_contracts.assignments import LIST_VERBS
 from domo_contracts.calls import DOOR
 from domo_contracts.values import Nothing, WithToken
@@ -15,6 +17,7 @@ BODIES = {
 COMMON = {"assignment", "note", "documents", "read_document", "write_document", "propose"}
 
 
+@pytest.mark.slow
 async def test_a_caller_has_just_the_verbs_that_are_listed_for_it(world, sandbox):  # noqa: F811
     op, door = world.operator, sandbox.door
     for project in ("shop", "bank"):

@@ -72,6 +72,7 @@ async def test_three_queues_confirmed_in_turn_all_land_on_a_bare_remote_and_on_a
     assert git(repositories["local"], "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 async def test_the_model_is_told_why_it_was_refused_and_a_conflict_returns_to_its_session(stack, model):
     op, remote = stack.operator, bare_remote(stack.folder / "shop.git")
     outside = f"{remote}.clone"

@@ -71,6 +71,7 @@ async def test_a_port_in_use_is_named(stack):
     assert f"Port {stack.door_port} is in use" in stack.log.read_text()
 
 
+@pytest.mark.slow
 async def test_up_stops_all_that_it_started_and_a_wrong_passphrase_file_is_named(stack):
     await stack.up()
     first, started = stack.process, stack.processes()

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 
+import pytest
 from pydantic import SecretStr
 
 from domo_engine.main import running
@@ -20,6 +21,7 @@ async def all_sent(world, channel):
     await eventually(none_left, within=15)
 
 
+@pytest.mark.slow
 async def test_each_new_item_is_told_once_as_text_whatever_other_channels_and_engines_do(op, world, hooks):
     await world.restart("engine", url="https://domo.example", **QUICK)
     await op.propose("From before there was a channel")
@@ -51,6 +53,7 @@ async def test_each_new_item_is_told_once_as_text_whatever_other_channels_and_en
     assert set(hooks.titles("mended")) == {f"Queue {first} is proposed"}
 
 
+@pytest.mark.slow
 async def test_a_reboot_reports_the_locked_vault_unless_a_file_unlocks_it(op, world, hooks, tmp_path):
     await op.put("/secrets/key", value="not a real key")
     await op.patch("/agents/claude", secrets={"ANTHROPIC_API_KEY": "key"})
@@ -80,6 +83,7 @@ async def test_a_reboot_reports_the_locked_vault_unless_a_file_unlocks_it(op, wo
     assert (await op.get("/vault"))["state"] == "locked"
 
 
+@pytest.mark.slow
 async def test_a_failure_is_tried_again_within_bounds_and_shown_without_the_urls_secrets(op, world, hooks, caplog):
     await world.restart("engine", **QUICK)
     hooks.statuses[""] = 403

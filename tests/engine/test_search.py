@@ -1,5 +1,7 @@
 """Finding queues and documents."""
 
+import pytest
+
 from domo_contracts import limits
 
 
@@ -7,6 +9,7 @@ async def found(op, q, **filters):
     return [queue["id"] for queue in await op.items("/queues", q=q, **filters)]
 
 
+@pytest.mark.slow
 async def test_queues_are_found_as_people_type(op, sandbox):
     basket = await op.start("Round totals in src/checkout_total.py", title="Mend the basket")
     await (await sandbox.turn()).deliver("Wrote two stories about rounding.")

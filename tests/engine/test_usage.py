@@ -1,8 +1,11 @@
 """Usage by day and project."""
 
+import pytest
+
 from domo_contracts.runs import Usage
 
 
+@pytest.mark.slow
 async def test_usage_is_summed_by_day_and_project_and_unknown_stays_unknown(op, world, sandbox):
     await world.add_project("bakery")
     reported = [

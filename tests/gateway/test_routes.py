@@ -43,6 +43,7 @@ async def test_projects_documents_agents_and_roles(world, tmp_path):
         problem(await http.get(path), 404, "not_found")
 
 
+@pytest.mark.slow
 async def test_queues_runs_and_the_overview(world):
     operator, http = world.operator, world.operator.http
     order = await live_run(world)

@@ -50,6 +50,7 @@ async def refuses(bench, script):
     return outcome.last_words
 
 
+@pytest.mark.slow
 async def test_assignment_documents_and_proposals(world, bench, queue):
     bench.env["http_proxy"] = bench.env["HTTP_PROXY"] = world.url
     plant(bench.checkout, {"saved.md": "\ufeffCittà\r\n"})
@@ -139,6 +140,7 @@ async def test_it_opens_neither_our_source_nor_our_venv(bench):
     assert await says(bench, script) == "Usage:"
 
 
+@pytest.mark.slow
 async def test_the_manuals_example_agent_passes_the_review(world, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/agents.md").read_text()
     plant(tmp_path, {"agent": re.search(r"```sh\n(#!.*?)```", manual, re.DOTALL)[1]}, 0o755)

@@ -72,6 +72,7 @@ async def test_the_other_key_variables_work(agent, model, variable):
     ],
     ids=["no-credit", "429", "500", "404", "400"],
 )
+@pytest.mark.slow
 async def test_each_refusal_has_its_cause(agent, model, answer, cause, remedy):
     model.always(answer)
     agent.env = NO_WAITING

@@ -66,6 +66,7 @@ def latest(issuer):
     return issuer.issued[-1]["access_token"]
 
 
+@pytest.mark.slow
 async def test_many_runs_share_one_renewal_and_none_sees_the_refresh_token(log, issuer, world, run):
     first = await run.access()
     assert (first, issuer.refreshes) == (latest(issuer), 0)
@@ -135,6 +136,7 @@ async def test_a_renewal_under_way_survives_a_stop_and_an_outage_and_yields_to_a
     assert (await run.access(spent=latest(issuer)), issuer.refreshes) == (latest(issuer), 4)
 
 
+@pytest.mark.slow
 async def test_an_outage_passes_and_a_refusal_lasts_until_the_next_sign_in(issuer, world, run):
     issuer.lifetime = 60
     expiring = await run.access(spent=latest(issuer))

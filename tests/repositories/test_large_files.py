@@ -62,6 +62,7 @@ async def test_large_files_pass_through_the_door_and_reach_a_server_before_the_b
     assert "actions" in await batch(rival, "download", NEW)
 
 
+@pytest.mark.slow
 async def test_a_checkout_on_this_machine_gets_the_real_files(world, remote_agent):
     folder, agent = checkout(world.folder / "shop", LFS), await remote_agent("ada")
     git(folder, "lfs", "install", "--local")

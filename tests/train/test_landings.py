@@ -42,6 +42,7 @@ async def test_what_lands_is_what_was_checked(shop, remote):
 
 
 @pytest.mark.parametrize("kind", [bare_remote, checkout])
+@pytest.mark.slow
 async def test_three_queues_confirmed_in_turn_all_land(shop, tmp_path, kind):
     remote = kind(tmp_path / "shop", {"menu.txt": LINES}, "rilascio/più")
     await shop.open(remote, landing="confirm")
@@ -68,6 +69,7 @@ async def test_three_queues_confirmed_in_turn_all_land(shop, tmp_path, kind):
     assert (diff["commit"], diff["additions"], diff["deletions"]) == (landed, 1, 1)
 
 
+@pytest.mark.slow
 async def test_a_conflict_goes_back_to_the_agent_and_its_repair_is_confirmed_anew(shop, remote):
     await shop.open(remote, check=None)
     (queue,) = await shop.work({"menu.txt": "tea\n"})
@@ -85,6 +87,7 @@ async def test_a_conflict_goes_back_to_the_agent_and_its_repair_is_confirmed_ane
     assert git(remote, "show", "main:menu.txt") == "tea"
 
 
+@pytest.mark.slow
 async def test_two_queues_that_pass_alone_and_fail_together(shop, remote):
     await shop.open(remote)
     first, second, same = await shop.work({"lemon": "slice"}, {"milk": "cold"}, {"lemon": "slice"})
@@ -98,6 +101,7 @@ async def test_two_queues_that_pass_alone_and_fail_together(shop, remote):
     await shop.until(same, outcome="done")
 
 
+@pytest.mark.slow
 async def test_a_restart_at_each_stage_costs_no_check_and_lands_once(shop, remote):
     await shop.open(remote, landing="confirm", merge="squash")
     pushes = count_pushes(remote, f"until [ -e {remote}/go ]; do sleep 0.02; done")
@@ -142,6 +146,7 @@ async def test_a_refused_push_is_retried_quietly_and_can_be_cancelled(shop, remo
     assert (await shop.operator.post(f"/queues/{queue}/cancel"))["outcome"] == "cancelled"
 
 
+@pytest.mark.slow
 async def test_a_dirty_checkout_or_a_pause_holds_up_no_other_landing(shop, tmp_path):
     remote = checkout(tmp_path / "shop")
     (remote / "tea").write_text("mine")
@@ -164,6 +169,7 @@ async def test_a_dirty_checkout_or_a_pause_holds_up_no_other_landing(shop, tmp_p
     assert (remote / "tea").read_text() == "green"
 
 
+@pytest.mark.slow
 async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_not_push(shop, remote, tmp_path):
     await shop.open(remote)
     await shop.open(bare_remote(tmp_path / "bar.git"), name="bar")
@@ -185,6 +191,7 @@ async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_n
         assert await shop.end(check) == await shop.landed(queue)
 
 
+@pytest.mark.slow
 async def test_a_landing_that_waits_for_confirmation_goes_on_at_once_when_it_is_made_automatic(shop, remote):
     await shop.open(remote, landing="confirm")
     (queue,) = await shop.work({"tea": "green"})

@@ -21,6 +21,7 @@ def packet(line):
     return f"{len(line) + 5:04x}{line}\n".encode()
 
 
+@pytest.mark.slow
 async def test_a_ticket_reads_only_what_its_refs_reach(shop, remote):
     await shop.open(remote, check=None)
     (other,) = await shop.work({"private": "to the other queue"})
@@ -116,6 +117,7 @@ def commit_of(tree, *parents):
     return "\n".join([*lines, "author A <a@b> 1 +0000", "committer A <a@b> 1 +0000", "", "Mine"]).encode()
 
 
+@pytest.mark.slow
 async def test_another_queues_objects_cannot_be_pushed_as_ones_own(shop, remote):
     project = await shop.open(remote, check=None)
     old_menu = git(remote, "rev-parse", "main:menu.txt")
