@@ -7,6 +7,7 @@ import pytest
 
 from domo_contracts.agents import Harness, Preset, Tool
 from domo_contracts.runs import EndCause, Usage
+from domo_sandbox.harnesses.acp.failures import _cause_in
 from domo_sandbox.harnesses.driver import RunRefused
 from domo_sandbox.harnesses.drivers import driver_for
 
@@ -31,7 +32,7 @@ def test_the_presets_pass_on_the_model_the_server_and_the_keys_name(bench):
     assert config["provider"]["domo"]["options"] == options
     assert config["permission"] == {"bash": "deny", "edit": "deny", "read": "allow", "skill": "deny"}
 
-    launch, plan = launched(bench, Preset.GEMINI, "GEMINI_API_KEY", **server)
+    launch, plan = launched(bench, Preset.GEMINI, "GEMINI_API_KEY", tools=list(Tool), **server)
     assert plan["argv"] == ["/bin/true", "--acp"]
     assert (launch.env["GEMINI_MODEL"], launch.env["GOOGLE_GEMINI_BASE_URL"]) == tuple(server.values())
 
@@ -80,3 +81,14 @@ def test_nonsense_from_the_agent_reaches_neither_the_session_nor_the_usage(bench
         {"ended": {"stopReason": "end_turn", "usage": {"totalTokens": 10**30, "inputTokens": 1, "outputTokens": 1}}},
     )
     assert (conclusion.cause, conclusion.session, conclusion.usage) == (EndCause.FINISHED, None, Usage())
+
+
+@pytest.mark.parametrize("preset", [Preset.HERMES, Preset.GEMINI])
+def test_an_agent_whose_shell_cannot_be_switched_off_is_refused_a_role_without_one(bench, preset):
+    with pytest.raises(RunRefused, match="cannot be kept from running commands"):
+        launched(bench, preset, "GEMINI_API_KEY", tools=[Tool.READ], model="large")
+
+
+def test_a_limit_by_the_minute_is_no_spent_quota():
+    assert _cause_in("You exceeded your current quota. Please retry in 23.4s.") == EndCause.MODEL_UNAVAILABLE
+    assert _cause_in("You exceeded your current quota, please check your plan.") == EndCause.QUOTA

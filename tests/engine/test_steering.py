@@ -85,5 +85,6 @@ async def test_a_waiting_queue_is_handed_to_another_role_or_to_free_agents(op, s
     assert (await op.patch(path, role="worker-internal"))["agent"] == "claude"
     turn = await sandbox.turn()
     assert (turn.order.role.name, turn.task.session, turn.order.checkout.generation) == ("worker-internal", None, 1)
+    assert turn.order.checkout.read_only
     assert "Laid the ground." in turn.task.prompt
     assert (await op.get("/settings"))["running"]["internal"] == 1

@@ -141,7 +141,13 @@ async def test_an_outage_passes_and_a_refusal_lasts_until_the_next_sign_in(issue
     issuer.lifetime = 60
     expiring = await run.access(spent=latest(issuer))
     issuer.lifetime = DAY
-    for issuer.failure in ((503, {}), (429, {"error": "slow_down"}), (403, "A firewall's page"), (200, {})):
+    for issuer.failure in (
+        (503, {}),
+        (429, {"error": "slow_down"}),
+        (403, "A firewall's page"),
+        (403, {"error": "unsupported_region"}),
+        (200, {}),
+    ):
         assert await run.access() == expiring
         with pytest.raises(TokenServerDown, match=f"{issuer.url} answered with status"):
             await run.access(spent=expiring)

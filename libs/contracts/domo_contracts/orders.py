@@ -82,6 +82,12 @@ class Checkout(Model):
     """Rises when the queue has gone on elsewhere. A workspace of another generation is stale, and is made again."""
     files: list[str] = Field(default=[])
     """The untracked files that the vault supplies to the checkout."""
+    role_writes: bool = True
+
+    @property
+    def read_only(self) -> bool:
+        """To the agent."""
+        return self.mode == CheckoutMode.BASE or not self.role_writes
 
 
 class Session(Model):

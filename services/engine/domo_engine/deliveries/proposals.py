@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, func, select
 
 from domo_contracts import limits
-from domo_contracts.agents import DEFAULT_ROLE, FREE_ROLE, Tool
+from domo_contracts.agents import DEFAULT_ROLE, FREE_ROLE
 from domo_contracts.assignments import PROPOSE, Proposal, Proposed, Verb
 from domo_contracts.errors import InvalidInput, LimitReached, NotFound
 from domo_contracts.queues import NewQueue, QueueKind, QueueOrigin
@@ -63,7 +63,7 @@ async def _project(tx: Tx, agent: AgentRow, name: str | None) -> str:
 
 
 def _writes_code(queue: QueueRow) -> bool:
-    return queue.kind == QueueKind.WORK and not {Tool.SHELL, Tool.EDIT}.isdisjoint(queue.role.tools)
+    return queue.kind == QueueKind.WORK and queue.role.writes
 
 
 def _coding_role(parent: QueueRow) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from domo_contracts.agents import AgentHold, Harness, Lane, Preset
+from domo_contracts.agents import AgentHold, Harness, Lane, Preset, Tool
 from domo_contracts.orders import Cage
 from domo_contracts.projects import LandingMode, MergeMethod
 from domo_contracts.settings import SettingsChange
@@ -72,6 +72,10 @@ class RoleRow(Base):
     tools: Mapped[list[str]]
     read_paths: Mapped[list[str]]
     ports: Mapped[list[int]]
+
+    @property
+    def writes(self) -> bool:
+        return not {Tool.SHELL, Tool.EDIT}.isdisjoint(self.tools)
 
 
 class Switches(Base):

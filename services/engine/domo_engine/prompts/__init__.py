@@ -54,7 +54,7 @@ def run_prompt(
     return _render(
         queue.kind,
         has_shell=Tool.SHELL in queue.role.tools,
-        writes=queue.kind != QueueKind.CONVERSATION and not {Tool.SHELL, Tool.EDIT}.isdisjoint(queue.role.tools),
+        writes=queue.kind != QueueKind.CONVERSATION and queue.role.writes,
         reads_queues=Tool.QUEUES in queue.role.tools,
         queue=queue,
         project=queue.project,

@@ -32,6 +32,7 @@ def checkout_of(queue: QueueRow) -> Checkout:
         mode=queue.mode,
         generation=queue.generation,
         files=sorted(project.files),
+        role_writes=queue.role.writes,
     )
 
 

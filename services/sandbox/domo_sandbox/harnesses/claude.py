@@ -79,7 +79,10 @@ class ClaudeDriver(CliDriver):
             headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
             door = {"type": "http", "url": situation.mcp_url, "headers": headers, "alwaysLoad": True}
             arguments.append(f"--mcp-config={json.dumps({'mcpServers': {MCP_SERVER: door}})}")
-        if situation.usd is not None and not self._is_subscription:
+        # For a model without a known price it would stop at a guess that no budget records, and so again and again.
+        totals = situation.session and situation.session.totals
+        is_unpriced = totals and totals.input_tokens and totals.cost_usd is None
+        if situation.usd is not None and not self._is_subscription and not is_unpriced:
             arguments.append(f"--max-budget-usd={max(situation.usd, 1e-6):f}")
         text = guidance.instructions(situation.checkout)
         if Tool.SKILLS in situation.role.tools:

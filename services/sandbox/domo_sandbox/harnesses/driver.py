@@ -88,7 +88,7 @@ class Driver(Protocol):
         """
 
     def usage(self) -> Usage:
-        """Of this run so far. It is asked every second, on the event loop."""
+        """Of this run so far. It is asked a few times a second, on the event loop."""
 
     def conclude(self, exit_code: int, output: str) -> Conclusion:
         """`output` is the end of standard error and of the plain output, as they arrived. A signal is negative.

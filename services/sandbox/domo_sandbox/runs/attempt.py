@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from domo_contracts.agents import Tool
 from domo_contracts.errors import Forbidden, LeaseLost, NotFound, RepositoryUnusable, VaultLocked
-from domo_contracts.orders import CheckoutMode, CheckTask, Execute, StepTask
+from domo_contracts.orders import CheckTask, Execute, StepTask
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_contracts.values import Nothing, WithToken, clipped
@@ -132,16 +132,15 @@ class Attempt:
         tools = folders.make_ours(given / "door")
         policy = self._policy((given, *launch.read_paths, *door_tool.install(tools)), (tools, *launch.path))
         folders.share(given)
-        may_write = self._order.checkout.mode != CheckoutMode.BASE and {Tool.SHELL, Tool.EDIT} & set(role.tools)
         job = Job(
             launch.argv,
-            policy if may_write else policy.only_reading(workspace.checkout),
+            policy.only_reading(workspace.checkout) if self._order.checkout.read_only else policy,
             self._grounds.network(role, launch.ports),
             {**loan.secrets, **launch.env, "DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token},
             task.prompt.encode(),
         )
         self._driver = driver
-        ended = await self._watched(job, driver, Clocks(task, self._bus, self._order.lease))
+        ended = await self._watched(job, driver, Clocks(task, self._bus, self._order.lease, driver.usage))
         conclusion = loan.explained(driver.conclude(ended.code, ended.output))
         if halt := ended.halt:
             return replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)

@@ -7,11 +7,11 @@ this machine or process, and they stand still while the engine does not answer, 
 import asyncio
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from domo_contracts.errors import Unavailable
 from domo_contracts.orders import REPORT_TIME, Lease, StepTask, TimeSoFar
-from domo_contracts.runs import EndCause
+from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_runtime.bus import Bus
 
@@ -22,9 +22,10 @@ _ASK_SECONDS = 5
 
 
 class Clocks:
-    def __init__(self, task: StepTask, bus: Bus, lease: Lease) -> None:
+    def __init__(self, task: StepTask, bus: Bus, lease: Lease, usage: Callable[[], Usage]) -> None:
         self._task, self._bus, self._lease = task, bus, lease
         self._calls: set[str] = set()
+        self._usage, self._used = usage, Usage()
         self._quiet = 0.0
         self.seconds = 0.0
         """How long the agent has run."""
@@ -47,6 +48,8 @@ class Clocks:
         asked_at = 0.0
         while True:
             await self._tick()
+            if (used := self._usage()) != self._used:  # Codex prints nothing while its model polls a long command.
+                self._used, self._quiet = used, 0
             if self._verdict() or self.seconds - asked_at >= _ASK_SECONDS:
                 asked_at = self.seconds
                 await self._ask_engine()

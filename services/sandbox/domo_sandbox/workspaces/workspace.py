@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from domo_contracts.orders import Checkout, CheckoutMode
+from domo_contracts.orders import Checkout
 from domo_contracts.repositories import Submodule
 from domo_contracts.values import clipped, storable
 from domo_runtime.git import GitFailed
@@ -97,7 +97,7 @@ class Workspace:
         self._private = private
         self._generation = str(of.generation)
         # A worker that may only read the checkout must not steer our git, which may write it, from its home.
-        self._env = {"GIT_CONFIG_GLOBAL": str(workers_config(cache))} if of.mode == CheckoutMode.BASE else {}
+        self._env = {"GIT_CONFIG_GLOBAL": str(workers_config(cache))} if of.read_only else {}
         self.checkout, self.home, self.tmp = root / "checkout", root / "home", root / "tmp"
         self._made, self._set_up, self._saved = root / "made", root / "set-up", root / "saved"
 

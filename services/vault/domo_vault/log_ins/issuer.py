@@ -39,12 +39,13 @@ async def exchange(issuer: str, tokens: CodexTokens) -> CodexTokens:
 
 
 def _refusal(reply: httpx.Response) -> str | None:
-    """Only an OAuth error counts. A firewall's or a proxy's page says nothing of the token."""
+    """Only an error about the token counts. A firewall's page or a blocked region says nothing of it."""
     if reply.status_code in (400, 401, 403):
         with suppress(ValueError):
             match reply.json():
                 case {"error": str(code)} | {"error": {"code": str(code)}} | {"code": str(code)}:
-                    return code
+                    if reply.status_code == 401 or code.startswith(("invalid_grant", "refresh_token_")):
+                        return code
     return "status 401" if reply.status_code == 401 else None
 
 

@@ -60,6 +60,12 @@ class AcpDriver:
         agent = situation.agent
         if not (agent.preset or agent.command):
             raise RunRefused(EndCause.CANNOT_START, f"Agent {agent.name} needs a preset or a command. Give it one.")
+        if recipe.always_has_shell and Tool.SHELL not in situation.role.tools:
+            raise RunRefused(
+                EndCause.CANNOT_START,
+                f"{recipe.name} cannot be kept from running commands, and role {situation.role.name} has no shell. "
+                "Hand the queue to another agent, or to a role with one.",
+            )
         command = list(agent.command or recipe.command[:1])
         command += [word for word in recipe.command[1:] if word not in command[1:]]
         program = programs.locate(command, situation.given)

@@ -11,6 +11,7 @@ from domo_sandbox.harnesses.driver import Situation
 
 _AUTHENTICATION_REQUIRED = -32000
 _QUOTA = re.compile(r"insufficient.quota|exceeded your current quota|credits? (exhausted|balance)|usage limit", re.I)
+_SHORT_WAIT = re.compile(r"retry in [\d.]+m?s|PerMinute", re.I)
 _STATUS = re.compile(r"\b(?:HTTP|status(?:.?code)?|error code)\W{1,4}([45]\d\d)\b", re.I)
 _BAD_KEY = re.compile(r"(invalid|incorrect) (x-)?api.key|api key not valid", re.I)
 _UNAVAILABLE = re.compile(r"connection (error|refused)|ECONNREFUSED|fetch failed|timed out|overloaded|rate.limit", re.I)
@@ -71,6 +72,8 @@ def _last_error(output: str) -> str | None:
 
 
 def _cause_in(said: str, status: int | None = None) -> EndCause:
+    if _SHORT_WAIT.search(said):  # Google words its limits by the minute as it does a spent quota.
+        return EndCause.MODEL_UNAVAILABLE
     if _QUOTA.search(said):
         return EndCause.QUOTA
     if _BAD_KEY.search(said):

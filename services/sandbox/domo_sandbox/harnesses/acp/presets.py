@@ -30,6 +30,8 @@ class Recipe:
     """Removed before each run."""
     chatter: str | None = None
     """How the lines of standard error begin that the transcript is spared."""
+    always_has_shell: bool = False
+    """It runs commands without asking, and the preset cannot switch that off."""
     takes_mcp_unannounced: bool = False
     fails_without_usage: bool = False
     """It reports a failed call to the model as a turn that has ended well, except that it has no usage."""
@@ -135,6 +137,7 @@ RECIPES = {
         _hermes,
         settings_in_home=(".hermes/.env", ".hermes/auth.json", ".hermes/active_profile", ".hermes/hooks"),
         chatter=r"[\d :-]+ (\[INFO\] |\[WARNING\] tools\.registry: check_fn )",
+        always_has_shell=True,
         takes_mcp_unannounced=True,
         fails_without_usage=True,
     ),
@@ -151,5 +154,6 @@ RECIPES = {
         ("GEMINI_API_KEY",),
         _gemini,
         settings_in_home=(".env", ".gemini/.env", ".gemini/extensions", ".gemini/policies"),
+        always_has_shell=True,
     ),
 }
