@@ -46,6 +46,7 @@ async def test_each_mishap_names_its_cause_and_loses_nothing(stack, model):
     await op.patch("/agents/claude", command=[cli("claude")])
     await op.post(f"/queues/{queue}/resume")
     await held("sign_in", "ANTHROPIC_API_KEY")
+    await op.post(f"/queues/{queue}/pause")  # Or the new key would let it go on at once.
     await op.put("/secrets/key", value=f"{model.key}\r\n")
 
     await stack.down()

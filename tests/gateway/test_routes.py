@@ -113,6 +113,7 @@ async def test_odd_input_is_never_our_fault(world):
             "NewMessage": {"text": "text"},
             "NewToken": {"label": "label", "passphrase": PASSPHRASE},
             "Comments": {"commit": "0" * 40, "comments": [{"path": "file", "line": 1, "text": "text"}]},
+            "ClaudeToken": {"token": "sk-ant-oat01-" + "a" * 95},
             "ChannelSettings": {"url": "unknown://nowhere"},
         },
     )

@@ -4,15 +4,18 @@ import asyncio
 import os
 import signal
 from contextlib import AsyncExitStack
+from functools import partial
 
 import psutil
 import pytest
 
+import domo_train.main
 from domo_contracts.calls import GATEWAY
 from domo_contracts.settings import CHANGE_SETTINGS, SettingsChange
 from domo_sandbox.main import running
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.workspaces import folders
+from domo_train.serving.server import GitServer
 from tests.support.repositories import git
 from tests.support.servers import bus_as
 from tests.support.waiting import eventually
@@ -262,17 +265,15 @@ async def test_a_killed_supervisor_neither_fails_a_step_nor_turns_a_check_red(wo
     assert [run["cause"] for run in await ended_runs(world, queue, 4)] == ["lost", "finished", "lost", "finished"]
 
 
-async def test_commits_that_the_train_refuses_are_not_tried_for_ever(world, sandbox):
+async def test_commits_that_the_train_refuses_are_not_tried_for_ever(world, sandbox, monkeypatch):
+    # A train that is stricter than the sandbox, as one of another version may be.
+    monkeypatch.setattr(domo_train.main, "GitServer", partial(GitServer, pack_bytes=10_000))
+    await world.restart("train")
     await world.add_project()
-    queue = await start(world, f"{LINGER} ln -s elsewhere .gitignore; git add .gitignore; git commit -qm link", cap=1)
-    await daemon_of(world, queue)
-    # A train that is stricter than the sandbox, as one with a newer git is.
-    [repository] = (world.wiring.home.path / "train").rglob("1.git")
-    git(repository, "config", "receive.fsck.gitignoreSymlink", "error")
-    (workspace_of(world, queue) / "home/go").touch()
+    queue = await start(world, "head -c 100000 /dev/urandom > large; git add large; git commit -qm large", cap=1)
     [run] = await ended_runs(world, queue)
     assert "The train refuses them" in run["detail"]
-    assert "gitignoreSymlink" in run["detail"]
+    assert "exceeds the limit" in run["detail"]
 
 
 async def test_a_red_check_and_a_broken_repository_go_back_to_the_agent(world, sandbox):
