@@ -84,7 +84,7 @@ def test_an_invitation_survives_a_terminal_and_a_cut_one_is_refused():
             Invitation.read(pasted)
 
 
-@pytest.mark.parametrize("machine", ["ubuntu", "Anna's PC.local", "", "x" * 200])
+@pytest.mark.parametrize("machine", ["ubuntu", "Operator's PC.local", "", "x" * 200])
 def test_machines_of_one_name_give_sandboxes_of_two(machine):
     assert TypeAdapter(Name).validate_python(new_name(machine)) != new_name(machine)
 
