@@ -115,6 +115,7 @@ async def used(world, sandbox, tmp_path, site_of):  # noqa: F811
     return volumes
 
 
+@pytest.mark.slow
 def test_a_backup_comes_back_whole_and_nothing_else_gets_in(used, empty_database, site_of, tmp_path, monkeypatch):
     shelf, old = tmp_path / "shelf", site_of(used)
     shelf.mkdir()

@@ -4,6 +4,7 @@ import re
 import subprocess
 from functools import partial
 
+import pytest
 import skills_ref
 
 from domo_contracts.assignments import Verb
@@ -13,6 +14,7 @@ from tests.support.nginx import behind_nginx
 from tests.support.repositories import git
 
 
+@pytest.mark.slow
 async def test_the_served_skills_examples_land_work_through_the_documented_proxy(world, remote_agent, tmp_path):
     remote = await world.add_project(min_docs=["plan", "roadmap", "progress"])
     agent = await remote_agent("newcomer", projects=["shop"])

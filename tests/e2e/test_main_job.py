@@ -13,7 +13,7 @@ def committing(name):
     return f"echo {name} > {name}.txt && git add {name}.txt && git commit -qm 'Add {name}'"
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex"])
+@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=pytest.mark.slow)])
 async def test_three_steps_land_from_one_session_across_a_cap_and_a_restart(stack, model, harness):
     documents = "for name in plan roadmap progress; do echo Text. | domo-door write $name; done"
     deliver = "domo-door deliver --brief 'Added {0}.' --artifact {0}.txt".format

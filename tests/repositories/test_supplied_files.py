@@ -35,6 +35,7 @@ def test_a_path_is_taken_as_typed_or_refused():
             ProjectChange(files=dict.fromkeys(paths.split("|"), "a"))
 
 
+@pytest.mark.slow
 async def test_a_supplied_file_never_lands(world, remote_agent):
     op, agent = world.operator, await remote_agent("ada")
     remote = await world.add_project(files={".env.example": "DEV_TOKEN=well-known\n"}, merge="squash")
