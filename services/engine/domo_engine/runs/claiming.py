@@ -15,7 +15,7 @@ from domo_engine.runs.leases import revoke
 from domo_engine.runs.tasks import check_task, checkout_of, take_step
 from domo_engine.sandboxes.store import fit_for_work, is_short_of_space
 from domo_engine.spending import day_used_up
-from domo_engine.switches import SLOTS_LOCK, running_by_lane, switches
+from domo_engine.switches import SLOTS_LOCK, chosen, running_by_lane, switches
 from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.tokens import digest, new_token
 
@@ -60,22 +60,22 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
     return Claimed(execute=execute, lease_seconds=lease_seconds)
 
 
-def barred(*, day_is_spent: bool) -> ColumnElement[bool]:
+async def barred(tx: Tx) -> ColumnElement[bool]:
     """The queues whose agents may not run. Their holds say so only once they have been settled."""
+    day_is_spent = await day_used_up(tx, (await chosen(tx)).daily_budget) is not None
     return QueueRow.agent.has() if day_is_spent else QueueRow.agent.has(AgentRow.hold.is_not(None))
 
 
 async def _startable(tx: Tx, sandbox: SandboxRow) -> ColumnElement[bool]:
-    settings = (await switches(tx)).settings
+    settings = await chosen(tx)
     if settings.stopped or await is_short_of_space(tx, sandbox):
         return false()
     running = await running_by_lane(tx)
-    day_is_spent = await day_used_up(tx, settings.daily_budget) is not None
     return (
         (RunRow.state == RunState.WAITING)
         & RunRow.lane.in_(lane for lane, slots in settings.slots.items() if running[lane] < slots)
         & ~QueueRow.holds.any(HoldRow.kind.in_((HoldKind.OPERATOR, HoldKind.FAILED)))
-        & or_(RunRow.kind == RunKind.CHECK, ~barred(day_is_spent=day_is_spent))
+        & or_(RunRow.kind == RunKind.CHECK, ~await barred(tx))
     )
 
 

@@ -19,8 +19,6 @@ from domo_engine.runs.leases import revoke
 from domo_engine.sandboxes.removal import remove_sandbox
 from domo_engine.sandboxes.store import ONLINE, PRESENT, fit_for_work
 from domo_engine.service import Engine
-from domo_engine.spending import day_used_up
-from domo_engine.switches import chosen
 from domo_runtime.database import seconds_from_now
 from domo_runtime.loops import Loop
 
@@ -61,9 +59,7 @@ class Reaper:
     async def tick(self) -> float | None:
         reset_in = await self._renew_quotas()
         async with self._engine.database.begin() as tx:
-            daily = (await chosen(tx)).daily_budget
-            day_is_spent = await day_used_up(tx, daily) is not None
-            unsettled = _OPEN.where(_IDLE | _LAPSED | (_WAITING & barred(day_is_spent=day_is_spent)))
+            unsettled = _OPEN.where(_IDLE | _LAPSED | (_WAITING & await barred(tx)))
             queries = (_EXPIRED, _STUCK, unsettled)
             expired, stuck, idle = [(await tx.scalars(query)).all() for query in queries]
         # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.

@@ -76,7 +76,7 @@ def _shell(queue: QueueRow, command: str) -> Agent:
     )
 
 
-async def messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
+async def _messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
     """The operator's messages that reach the agent with this step."""
     for message in await undelivered_messages(tx, queue):
         message.step = step.id
@@ -101,7 +101,7 @@ async def _prompt(tx: Tx, queue: QueueRow, step: StepRow) -> str:
         queue,
         step,
         remembers=remembers,
-        messages=await messages_for(tx, queue, step) if queue.kind == QueueKind.WORK else (),
+        messages=await _messages_for(tx, queue, step) if queue.kind == QueueKind.WORK else (),
         shown=shown,
         too_long=[row.name for row in unseen if row not in shown],
         gaps=await gaps_of(tx, queue),
