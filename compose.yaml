@@ -47,6 +47,8 @@ services:
       - secrets-door:/shares/door
       - secrets-engine:/shares/engine
       - secrets-train:/shares/train
+      - secrets-agora:/shares/agora
+      - secrets-hub:/shares/hub
       - secrets-vault:/shares/vault
       - secrets-sandbox:/shares/sandbox
       - {type: bind, source: "${DOMO_NATS_CA_FILE:-/dev/null}", target: /run/nats-ca.pem, read_only: true}
@@ -156,6 +158,24 @@ services:
     pids_limit: 1024
     depends_on: *after-init
 
+  agora:
+    extends: {file: deploy/parts.yaml, service: service}
+    command: [python, -m, domo_agora]
+    environment:
+      DOMO_NATS_REPLICAS:
+    volumes: ["secrets-agora:/run/secrets:ro"]
+    networks: [database, services]
+    depends_on: *after-init
+
+  hub:
+    extends: {file: deploy/parts.yaml, service: service}
+    command: [python, -m, domo_hub]
+    environment:
+      DOMO_NATS_REPLICAS:
+    volumes: ["secrets-hub:/run/secrets:ro"]
+    networks: [database, services]
+    depends_on: *after-init
+
   vault:
     extends: {file: deploy/parts.yaml, service: "vault${DOMO_PASSPHRASE_FILE:+-unattended}"}
     command: [python, -m, domo_vault]
@@ -227,5 +247,7 @@ volumes:
   secrets-door:
   secrets-engine:
   secrets-train:
+  secrets-agora:
+  secrets-hub:
   secrets-vault:
   secrets-sandbox:

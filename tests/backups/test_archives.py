@@ -46,7 +46,7 @@ def site_of(monkeypatch):
 
 def everything_in(url):
     with psycopg.connect(url) as admin:
-        ours = "schemaname IN ('engine', 'train', 'vault')"
+        ours = "schemaname IN ('engine', 'train', 'agora', 'hub', 'vault')"
         tables = admin.execute(f"SELECT schemaname || '.' || tablename FROM pg_tables WHERE {ours}").fetchall()
         return {
             **{name: sorted(admin.execute(f"SELECT t::text FROM {name} t")) for (name,) in tables},

@@ -17,7 +17,7 @@ from tests.support.containers import ROOT, image, in_turn
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.waiting import eventually
 
-SERVICES = ("gateway", "door", "engine", "train", "vault", "sandbox")
+SERVICES = ("gateway", "door", "engine", "train", "agora", "hub", "vault", "sandbox")
 _HOST_PROGRAMS = ("basename", "date", "dirname", "docker", "id", "make", "mkdir", "readlink", "uname")
 
 

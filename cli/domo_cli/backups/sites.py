@@ -91,6 +91,8 @@ def in_home(path: Path, *, may_be_new: bool) -> Iterator[Site]:
 class VolumeSettings(Settings):
     engine_database_url: SecretStr
     train_database_url: SecretStr
+    agora_database_url: SecretStr
+    hub_database_url: SecretStr
     vault_database_url: SecretStr
     train_dir: DirectoryPath
     sandboxes_dir: DirectoryPath

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import httpx
 
+import domo_agora.main
 import domo_door.main
 import domo_engine.main
 import domo_gateway.main
+import domo_hub.main
 import domo_train.main
 import domo_vault.main
 from domo_cli.stack import binaries
@@ -51,6 +53,8 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
         vault = await parts.enter_async_context(domo_vault.main.running(wiring.vault()))
         await parts.enter_async_context(domo_engine.main.running(wiring.engine()))
         await parts.enter_async_context(domo_train.main.running(wiring.train()))
+        await parts.enter_async_context(domo_agora.main.running(wiring.agora()))
+        await parts.enter_async_context(domo_hub.main.running(wiring.hub()))
         await parts.enter_async_context(domo_door.main.running(wiring.door()))
         await parts.enter_async_context(domo_gateway.main.running(wiring.gateway()))
         await parts.enter_async_context(monitored(options.metrics_host, options.metrics_port))

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from domo_agora.settings import AgoraSettings
 from domo_cli.stack.children import Program
 from domo_cli.stack.home import Home
 from domo_cli.stack.nats import nats_password
 from domo_cli.stack.ports import free_port, local_url
-from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Service
+from domo_contracts.calls import AGORA, DOOR, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Service
 from domo_contracts.catalog import STATEFUL
 from domo_door.settings import DoorSettings
 from domo_engine.settings import EngineSettings
 from domo_gateway.settings import GatewaySettings
+from domo_hub.settings import HubSettings
 from domo_runtime.provision import provision, role_url
 from domo_train.settings import TrainSettings
 from domo_vault.settings import VaultSettings
@@ -92,6 +94,20 @@ class Wiring:
             train_dir=self.home.folder("train"),
             train_host="127.0.0.1",
             train_port=self.train_port,
+        )
+
+    def agora(self) -> AgoraSettings:
+        return AgoraSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(AGORA),
+            database_url=self.database_url(AGORA),
+        )
+
+    def hub(self) -> HubSettings:
+        return HubSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(HUB),
+            database_url=self.database_url(HUB),
         )
 
     def gateway(self) -> GatewaySettings:

@@ -12,6 +12,8 @@ from domo_contracts.values import Model
 class Service(StrEnum):
     ENGINE = "engine"
     TRAIN = "train"
+    AGORA = "agora"
+    HUB = "hub"
     VAULT = "vault"
     GATEWAY = "gateway"
     DOOR = "door"
@@ -19,6 +21,7 @@ class Service(StrEnum):
 
 
 ENGINE, TRAIN, VAULT = Service.ENGINE, Service.TRAIN, Service.VAULT
+AGORA, HUB = Service.AGORA, Service.HUB
 GATEWAY, DOOR, SANDBOX = Service.GATEWAY, Service.DOOR, Service.SANDBOX
 
 Request = TypeVar("Request", bound=Model)

@@ -26,7 +26,7 @@ from domo_contracts import (
     transcripts,
     vault,
 )
-from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, VAULT, Call, Service
+from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import Event, event_subject
 
 _MODULES = (
@@ -45,10 +45,10 @@ def _declared() -> Iterator[Call[Any, Any]]:
 
 CALLS: tuple[Call[Any, Any], ...] = tuple(dict.fromkeys(_declared()))
 
-STATEFUL = (ENGINE, TRAIN, VAULT)
+STATEFUL = (ENGINE, TRAIN, AGORA, HUB, VAULT)
 """The services that have a schema, an event table and a stream."""
 
-CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, VAULT)}
+CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, AGORA, HUB, VAULT)}
 """Whose events a service consumes durably."""
 
 WAKE_TO_SETTLE: tuple[type[Event], ...] = (agents.AgentHeld, agents.AgentReleased, settings.SettingsChanged)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, VAULT, Call, Service
+from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, TRAIN, VAULT, Call, Service
 from domo_contracts.values import Id, Model, Page, Paging
 
 
@@ -50,7 +50,9 @@ class FeedQuery(Paging):
     queue: Id | None = None
 
 
-READ_EVENTS = {source: Call(source, "events.read", ReadEvents, Events, {ENGINE}) for source in (TRAIN, VAULT)}
+READ_EVENTS = {
+    source: Call(source, "events.read", ReadEvents, Events, {ENGINE}) for source in (TRAIN, AGORA, HUB, VAULT)
+}
 """How a durable consumer catches up from the owner's table."""
 
 LIST_EVENTS = Call(ENGINE, "events.list", FeedQuery, Page[Recorded], {GATEWAY})

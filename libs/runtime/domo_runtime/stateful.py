@@ -1,4 +1,4 @@
-"""The parts that the engine, the train and the vault each run: a database, a bus, an outbox and their routes."""
+"""The parts that each service with a schema runs: a database, a bus, an outbox and their routes."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The merged feed: the engine's events, and copies of the train's and the vault's."""
+"""The merged feed: the engine's events, and copies of the other services'."""
 
 from sqlalchemy import select
 

@@ -1,0 +1,7 @@
+"""Agora's settings."""
+
+from domo_runtime.settings import StatefulSettings
+
+
+class AgoraSettings(StatefulSettings):
+    pass

@@ -1,0 +1,1 @@
+"""The hub: one room for the operator and the agents."""

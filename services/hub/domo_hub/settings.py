@@ -1,0 +1,7 @@
+"""The hub's settings."""
+
+from domo_runtime.settings import StatefulSettings
+
+
+class HubSettings(StatefulSettings):
+    pass
