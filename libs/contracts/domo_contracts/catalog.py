@@ -24,6 +24,7 @@ from domo_contracts import (
     sandboxes,
     settings,
     transcripts,
+    turns,
     vault,
 )
 from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
@@ -31,7 +32,7 @@ from domo_contracts.events import Event, event_subject
 
 _MODULES = (
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
-    *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, vault),
+    *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, turns, vault),
 )
 
 

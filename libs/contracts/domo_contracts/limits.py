@@ -12,6 +12,9 @@ STEPS_PER_REQUEST = 200
 NEXT_STEPS = 50
 PENDING_CHARS = 500_000
 """All the steps of one queue that are still to do."""
+TURN_PROMPT_CHARS = 1_000_000
+TRIAGE_TURNS = 2
+"""The call, and its one retry."""
 ARTIFACTS = 1_000
 STEPS_CAP = 1_000
 PROPOSALS_PER_QUEUE = 10

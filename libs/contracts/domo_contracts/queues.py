@@ -36,6 +36,7 @@ class QueueKind(StrEnum):
     WORK = "work"
     CONVERSATION = "conversation"
     CRON = "cron"
+    PIPELINE = "pipeline"
 
 
 class QueueOrigin(StrEnum):
@@ -59,6 +60,8 @@ class HoldKind(StrEnum):
     STEP_CAP = "step_cap"
     BUDGET = "budget"
     QUESTION = "question"
+    DECISION = "decision"
+    """Agora needs the operator's word."""
     CONFIRM = "confirm"
     OPERATOR = "operator"
     FAILED = "failed"
@@ -98,6 +101,10 @@ class StepOrigin(StrEnum):
     ANSWER = "answer"
     MESSAGE = "message"
     COMMENTS = "comments"
+    TURN = "turn"
+    """Agora asked for it."""
+    FINDINGS = "findings"
+    """The audit sent the queue back."""
 
 
 Steps = Annotated[list[Text], Field(min_length=1, max_length=limits.STEPS_PER_REQUEST)]
@@ -107,8 +114,8 @@ class NewQueue(Input):
     project: Name
     title: Title
     steps: list[Text] = Field(default=[], max_length=limits.STEPS_PER_REQUEST)
-    """At least one for work. For a conversation: its first messages, if any."""
-    kind: Literal[QueueKind.WORK, QueueKind.CONVERSATION] = QueueKind.WORK
+    """At least one for work. For a conversation: its first messages, if any. For a pipeline: its task."""
+    kind: Literal[QueueKind.WORK, QueueKind.CONVERSATION, QueueKind.PIPELINE] = QueueKind.WORK
     role: Name | None = None
     """Default: `worker-external` for work, `worker-internal` for a conversation, and `free` for a remote agent."""
     agent: Name | None = None
@@ -120,6 +127,8 @@ class NewQueue(Input):
     def _work_has_steps(self) -> Self:
         if self.kind == QueueKind.WORK and not self.steps:
             raise ValueError("steps: Work needs at least 1 step")
+        if self.kind == QueueKind.PIPELINE and not self.steps:
+            raise ValueError("steps: A pipeline needs its task, as a step")
         return self
 
 
