@@ -12,7 +12,7 @@ from domo_cli.following import Follower
 from domo_cli.inputs import QueueArgument, queue_id
 from domo_cli.terminal import brief, indented, plain, table, when
 from domo_cli.views import queues
-from domo_cli.views.remedies import SEE_INBOX, agent_remedy, daily_remedy, remedy
+from domo_cli.views.remedies import SEE_INBOX, agent_remedy, daily_remedy, keyed_remedy, remedy
 from domo_cli.views.transcripts import RunsView
 from domo_contracts.agents import Agent
 from domo_contracts.events import Recorded
@@ -31,7 +31,9 @@ def inbox(gateway: Gateway, output: Output) -> None:
     text: list[TextType] = []
     for item in gateway.items("/inbox", InboxItem):
         until = None
-        if item.queue:
+        if item.key:
+            move = keyed_remedy(item, gateway.url)
+        elif item.queue:
             move = remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue))
             if move == SEE_INBOX:
                 move = daily_remedy(gateway.get("/settings", Settings))

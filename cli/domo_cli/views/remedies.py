@@ -2,6 +2,7 @@
 
 from domo_cli.views.budgets import raising
 from domo_contracts.agents import Agent, Harness
+from domo_contracts.inbox import InboxItem
 from domo_contracts.queues import HoldKind, Queue
 from domo_contracts.settings import Settings
 
@@ -27,6 +28,18 @@ def remedy(kind: str, queue: Queue) -> str:
             return "domo login"
         case _:
             return f"domo queues resume {queue.id}"
+
+
+def keyed_remedy(item: InboxItem, url: str) -> str:
+    """For an item that another service than the engine keeps. Without a command, its page."""
+    number = (item.key or "").rpartition(".")[2]
+    match item.kind:
+        case "room_paused":
+            return "domo room resume"
+        case "room_request":
+            return f"domo room answer {number} 'Your answer'"
+        case _:
+            return url + (item.link or "/ui")
 
 
 def daily_remedy(settings: Settings) -> str:

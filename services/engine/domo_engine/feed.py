@@ -3,11 +3,12 @@
 from sqlalchemy import select
 
 from domo_contracts.events import LIST_EVENTS, FeedQuery, Recorded
+from domo_contracts.inbox import ItemOpened, ItemSettled
 from domo_contracts.overview import GET_GLANCE, Glance
 from domo_contracts.values import Nothing, Page
 from domo_contracts.vault import SecretSaved, VaultStarted, VaultUnlocked
 from domo_engine.agent_holds import release_users_of
-from domo_engine.inbox import count_open
+from domo_engine.inbox import count_open, open_keyed, settle_keyed
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow
 from domo_engine.queues.settling import settle_each
 from domo_engine.service import Ctx, Engine
@@ -28,6 +29,10 @@ async def take_event(tx: Tx, event: Recorded) -> None:
         await settle_each(tx, select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN))
     elif event.type == SecretSaved.type:
         await release_users_of(tx, SecretSaved.model_validate(event.data).secret)
+    elif event.type == ItemOpened.type:
+        await open_keyed(tx, event.source, ItemOpened.model_validate(event.data))
+    elif event.type == ItemSettled.type:
+        await settle_keyed(tx, event.source, ItemSettled.model_validate(event.data))
 
 
 @routes.handle(GET_GLANCE)

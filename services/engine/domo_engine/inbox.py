@@ -1,10 +1,14 @@
-"""The inbox. A queue's items follow from its state. Those about an agent or a sandbox go by their kind and its name."""
+"""The inbox. A queue's items follow from its state. Those about an agent or a sandbox go by their kind and its name.
+
+Other services open and settle theirs by key, with events that the feed applies.
+"""
 
 from datetime import UTC, datetime
 
 from sqlalchemy import BigInteger, func, insert, literal, select
 
 from domo_contracts import inbox as api
+from domo_contracts.calls import Service
 from domo_contracts.queues import HoldKind
 from domo_contracts.values import Page, clipped
 from domo_engine.models import ChannelRow, InboxRow, NotificationRow, Phase, QueueRow
@@ -16,6 +20,7 @@ from domo_runtime.routes import Routes
 routes = Routes[Engine]()
 
 _OPEN = select(InboxRow).where(InboxRow.settled_at.is_(None))
+_OWN = _OPEN.where(InboxRow.key.is_(None))
 _DETAIL_CHARS = 10_000
 _UNTOLD = (HoldKind.OPERATOR, HoldKind.IDLE, HoldKind.QUOTA, HoldKind.SIGN_IN)
 """The operator's own doing, or the agent's hold, which has one item for all its queues."""
@@ -36,7 +41,7 @@ def _wanted(queue: QueueRow) -> dict[str, str]:
 
 async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
     wanted = {kind: clipped(detail, _DETAIL_CHARS) for kind, detail in _wanted(queue).items()}
-    for item in await tx.scalars(_OPEN.where(InboxRow.queue_id == queue.id)):
+    for item in await tx.scalars(_OWN.where(InboxRow.queue_id == queue.id)):
         if item.kind in wanted:
             item.detail = wanted.pop(item.kind)
         else:
@@ -47,14 +52,29 @@ async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
 
 async def open_item(tx: Tx, kind: str, subject: str, detail: str) -> None:
     """Or bring the open one up to date. The caller has locked the subject's row."""
-    if item := await tx.scalar(_OPEN.filter_by(kind=kind, subject=subject)):
+    if item := await tx.scalar(_OWN.filter_by(kind=kind, subject=subject)):
         item.detail = detail
     else:
         await _add(tx, InboxRow(queue_id=None, subject=subject, kind=kind, detail=detail))
 
 
 async def settle_item(tx: Tx, kind: str, subject: str) -> None:
-    if item := await tx.scalar(_OPEN.filter_by(kind=kind, subject=subject)):
+    if item := await tx.scalar(_OWN.filter_by(kind=kind, subject=subject)):
+        _settle(tx, item)
+
+
+async def open_keyed(tx: Tx, source: Service, opened: api.ItemOpened) -> None:
+    """The source's cursor is locked, so its events come one at a time."""
+    known = await tx.scalar(_OPEN.filter_by(source=source, key=opened.key))
+    item = known or InboxRow(source=source, key=opened.key, queue_id=opened.queue, subject=opened.agent)
+    item.kind, item.title, item.link = opened.kind, opened.title, opened.link
+    item.detail = clipped(opened.detail, _DETAIL_CHARS)
+    if known is None:
+        await _add(tx, item)
+
+
+async def settle_keyed(tx: Tx, source: Service, settled: api.ItemSettled) -> None:
+    if item := await tx.scalar(_OPEN.filter_by(source=source, key=settled.key)):
         _settle(tx, item)
 
 
@@ -73,7 +93,7 @@ def _settle(tx: Tx, item: InboxRow) -> None:
 
 
 def subject_title(item: InboxRow) -> str:
-    return _SUBJECT_TITLES[item.kind].format(item.subject)
+    return item.title or _SUBJECT_TITLES[item.kind].format(item.subject)
 
 
 async def count_open(tx: Tx) -> int:
@@ -104,6 +124,8 @@ def _subject_view(item: InboxRow) -> api.InboxItem:
         suggested_cap=None,
         commit=None,
         sandbox=item.subject if item.kind == DISK else None,
+        key=item.key,
+        link=item.link,
     )
 
 
@@ -114,10 +136,12 @@ def _view(item: InboxRow, queue: QueueRow) -> api.InboxItem:
         kind=item.kind,
         queue=queue.id,
         project=queue.project.name,
-        title=queue.title,
+        title=item.title or queue.title,
         detail=item.detail,
         opened_at=item.opened_at,
         agent=queue.agent.name if queue.agent else None,
         suggested_cap=queue.suggested_cap,
         commit=landing.candidate if landing else None,
+        key=item.key,
+        link=item.link,
     )

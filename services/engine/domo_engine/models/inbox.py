@@ -11,19 +11,28 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from domo_engine.models.base import Base, Key, Now
 
+_OWN_AND_OPEN = "settled_at IS NULL AND key IS NULL"
+
 
 class InboxRow(Base):
     __tablename__ = "inbox"
     __table_args__ = (
-        Index("one_open_item_per_cause", "queue_id", "kind", unique=True, postgresql_where="settled_at IS NULL"),
-        Index("one_open_item_per_subject", "subject", "kind", unique=True, postgresql_where="settled_at IS NULL"),
-        CheckConstraint("(queue_id IS NULL) <> (subject IS NULL)", name="item_has_queue_or_subject"),
+        Index("one_open_item_per_cause", "queue_id", "kind", unique=True, postgresql_where=_OWN_AND_OPEN),
+        Index("one_open_item_per_subject", "subject", "kind", unique=True, postgresql_where=_OWN_AND_OPEN),
+        Index("one_open_item_per_key", "source", "key", unique=True, postgresql_where="settled_at IS NULL"),
+        CheckConstraint("key IS NOT NULL OR (queue_id IS NULL) <> (subject IS NULL)", name="item_has_queue_or_subject"),
+        CheckConstraint("num_nulls(source, key, title) IN (0, 3)", name="keyed_item_has_source_and_title"),
     )
 
     id: Mapped[Key]
     queue_id: Mapped[int | None] = mapped_column(ForeignKey("queues.id"))
     subject: Mapped[str | None]
     """The name of the agent or the sandbox that it is about, as its kind says."""
+    source: Mapped[str | None]
+    """With the three below, only of an item that another service opens and settles."""
+    key: Mapped[str | None]
+    title: Mapped[str | None]
+    link: Mapped[str | None]
     kind: Mapped[str]
     detail: Mapped[str]
     opened_at: Mapped[Now]

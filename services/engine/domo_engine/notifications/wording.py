@@ -22,6 +22,8 @@ _HEADLINES = {
 
 
 def message_about(item: InboxRow, queue: QueueRow | None, url: str) -> Message:
+    if item.title:
+        return _message(item.title, gist(item.detail, 300), url + (item.link or "/ui"))
     if queue is None:
         return _message(subject_title(item), *(gist(part, 300) for part in item.detail.rsplit("\n\n", 1)), f"{url}/ui")
     lines = (f"{queue.project.name}: {queue.title}", gist(item.detail, 300), f"{url}/ui/queues/{queue.id}")
@@ -29,4 +31,8 @@ def message_about(item: InboxRow, queue: QueueRow | None, url: str) -> Message:
 
 
 def _message(title: str, *lines: str) -> Message:
-    return Message(title, "\n".join(_LIVE.sub("\u200b", CONTROLS.sub(" ", line)) for line in lines))
+    return Message(_inert(title), "\n".join(map(_inert, lines)))
+
+
+def _inert(line: str) -> str:
+    return _LIVE.sub("\u200b", CONTROLS.sub(" ", line))
