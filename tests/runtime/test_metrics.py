@@ -80,7 +80,7 @@ async def test_metrics_follow_the_work_and_an_outage_and_agree_with_the_manual(w
     # The vault commits three events that nothing relays.
     await world.sql(
         "WITH head AS (UPDATE vault.cursors SET seq = seq + 3 WHERE name = 'head' RETURNING seq) "
-        "INSERT INTO vault.events SELECT seq - n, 'vault', 'x', now(), NULL, NULL, '{}' "
+        "INSERT INTO vault.events SELECT seq - n, 'vault', 'x', now(), NULL, NULL, NULL, '{}' "
         "FROM head, generate_series(0, 2) n"
     )
     now = await scrape()

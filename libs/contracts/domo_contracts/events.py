@@ -34,6 +34,8 @@ class Recorded(Model):
     at: datetime
     queue: int | None
     request_id: str | None
+    by: str | None = None
+    """The operator's session or token that asked for it. Null for what agents and the services did."""
     data: dict[str, Any]
 
 

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import nats.errors
 import structlog
@@ -30,7 +31,7 @@ from domo_runtime.settings import ServiceSettings
 
 log = structlog.get_logger(__name__)
 
-_REQUEST_ID, _KEY, _ERROR, _WORKING = "Request-Id", "Idempotency-Key", "Error", "Working"
+_REQUEST_ID, _KEY, _BY, _ERROR, _WORKING = "Request-Id", "Idempotency-Key", "By", "Error", "Working"
 PULSE_SECONDS = 2
 """While it works on a long call, the owner says so this often. So a caller need not wait out the call's timeout."""
 _SILENCE_SECONDS = 10
@@ -51,6 +52,8 @@ class Incoming:
     caller: Service
     key: str | None
     """The idempotency key of a `Command`."""
+    by: str | None
+    """The operator's session or token. Only the gateway is believed."""
 
 
 class Bus:
@@ -62,7 +65,13 @@ class Bus:
         self._check: Callable[[], Awaitable[None]] | None = None
 
     async def call(
-        self, call: Call[Request, Reply], request: Request, *, key: str | None = None, patience: float = 0
+        self,
+        call: Call[Request, Reply],
+        request: Request,
+        *,
+        key: str | None = None,
+        by: str | None = None,
+        patience: float = 0,
     ) -> Reply:
         """Raises the owner's error, or `Unavailable` once it has tried for `patience` seconds, which may be infinite.
 
@@ -71,6 +80,8 @@ class Bus:
         headers = {_REQUEST_ID: current_request_id() or uuid.uuid4().hex[:16]}
         if isinstance(call, Command):
             headers[_KEY] = key or uuid.uuid4().hex
+        if by:
+            headers[_BY] = quote(by)
         # What was not set stays unset, so that a change can tell a missing field from a null.
         payload = self._fitting(request.model_dump_json(exclude_unset=True).encode())
         deadline = time.monotonic() + patience
@@ -139,7 +150,9 @@ class Bus:
         self, call: Call[Request, Reply], handler: Callable[[Incoming, Request], Awaitable[Reply]], message: Msg
     ) -> None:
         headers = message.headers or {}
-        incoming = Incoming(Service(message.subject.rpartition(".")[2]), headers.get(_KEY))
+        caller = Service(message.subject.rpartition(".")[2])
+        by = unquote(headers[_BY]) if _BY in headers and caller is Service.GATEWAY else None
+        incoming = Incoming(caller, headers.get(_KEY), by)
         with request_context(headers.get(_REQUEST_ID)), metrics.CALL_SECONDS.labels(call.owner, call.name).time():
             failure: DomoError | None = None
             try:

@@ -30,6 +30,8 @@ class Tx(AsyncSession):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.emitted: list[dict[str, Any]] = []
+        self.by: str | None = None
+        """The operator's session or token for which it runs. Its events record that."""
 
     def emit(self, event: Event) -> None:
         data = event.model_dump(mode="json")
@@ -40,6 +42,7 @@ class Tx(AsyncSession):
                 "at": datetime.now(UTC),
                 "queue": data.get("queue"),
                 "request_id": current_request_id(),
+                "by": self.by,
                 "data": data,
             }
         )

@@ -38,7 +38,7 @@ class Route(Generic[S, Request, Reply]):
     async def answer(self, service: S, database: Database, incoming: Incoming, request: Request) -> Reply:
         if incoming.key is None:
             async with database.begin() as tx:
-                return await self.handler(Context(service, incoming.caller, tx), request)
+                return await self._handle(service, tx, incoming, request)
 
         key = f"{self.call.subject(incoming.caller)} {incoming.key}"
         fingerprint = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).digest()
@@ -46,7 +46,7 @@ class Route(Generic[S, Request, Reply]):
             return stored
         try:
             async with database.begin() as tx:
-                reply = await self.handler(Context(service, incoming.caller, tx), request)
+                reply = await self._handle(service, tx, incoming, request)
                 row = {"key": key, "fingerprint": fingerprint, "reply": reply.model_dump_json()}
                 await tx.execute(commands.insert(), row)
         except (DomoError, IntegrityError):
@@ -55,6 +55,10 @@ class Route(Generic[S, Request, Reply]):
                 return stored
             raise
         return reply
+
+    async def _handle(self, service: S, tx: Tx, incoming: Incoming, request: Request) -> Reply:
+        tx.by = incoming.by
+        return await self.handler(Context(service, incoming.caller, tx), request)
 
     async def _stored(self, database: Database, key: str, fingerprint: bytes) -> Reply | None:
         async with database.begin() as tx:

@@ -22,6 +22,7 @@ events = Table(
     Column("at", DateTime(timezone=True), nullable=False),
     Column("queue", BigInteger),
     Column("request_id", Text),
+    Column("by", Text),
     Column("data", JSONB, nullable=False),
     Index(None, "queue", "seq"),
 )

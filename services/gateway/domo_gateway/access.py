@@ -13,7 +13,7 @@ from fastapi import Depends, Request, Response
 
 from domo_contracts.errors import Forbidden, Unauthorized
 from domo_contracts.values import Nothing, WithToken
-from domo_contracts.vault import VERIFY_TOKEN, Client, OperatorToken
+from domo_contracts.vault import VERIFY_TOKEN, Client, OperatorToken, TokenKind
 from domo_gateway.settings import GatewaySettings
 from domo_runtime.web.routing import Asker, JsonRoute, TokenRoute, bearer_token
 
@@ -64,7 +64,10 @@ async def verify(request: Request, token: str | None) -> None:
     if token is None:
         raise Unauthorized("Log in first.")
     request.state.token = token
-    request.state.operator = await Asker(request)(VERIFY_TOKEN, WithToken[Nothing](token=token, body=Nothing()))
+    operator = await Asker(request)(VERIFY_TOKEN, WithToken[Nothing](token=token, body=Nothing()))
+    request.state.operator = operator
+    kind = "session" if operator.kind is TokenKind.SESSION else "token"
+    request.state.by = f"{operator.label} ({kind} {operator.id})"
 
 
 class BrowserRoute(JsonRoute):

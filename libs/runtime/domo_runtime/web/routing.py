@@ -49,13 +49,14 @@ class Asker:
 
     def __init__(self, request: Request) -> None:
         self._bus: Bus = request.app.state.bus
+        self._by: str | None = getattr(request.state, "by", None)
         self._key = None
         if key := request.headers.get("Idempotency-Key"):
             scoped = json.dumps([getattr(request.state, "token", None), request.method, request.scope["path"], key])
             self._key = hashlib.sha256(scoped.encode()).hexdigest()
 
     async def __call__(self, call: calls.Call[calls.Request, calls.Reply], request: calls.Request) -> calls.Reply:
-        return await self._bus.call(call, request, key=self._key, patience=_PATIENCE_SECONDS)
+        return await self._bus.call(call, request, key=self._key, by=self._by, patience=_PATIENCE_SECONDS)
 
 
 async def _asker(request: Request) -> Asker:

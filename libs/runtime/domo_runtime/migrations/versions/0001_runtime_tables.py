@@ -15,6 +15,7 @@ def upgrade() -> None:
             at timestamptz NOT NULL,
             queue bigint,
             request_id text,
+            by text,
             data jsonb NOT NULL
         );
         CREATE INDEX ON events (queue, seq);
