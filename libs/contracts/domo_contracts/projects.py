@@ -5,12 +5,20 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, Field, StringConstraints, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RepositoryUnusable, VaultLocked
 from domo_contracts.events import Event
+from domo_contracts.forges import ForgeKind
 from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
 
 
@@ -57,6 +65,31 @@ def _files(value: object, validate: ValidatorFunctionWrapHandler) -> dict[str, s
     return files
 
 
+def _forge_url(value: str) -> str:
+    if not re.fullmatch(r"(?i)https?://[^\s/?#@]+(/[^\s?#]*)?", value):
+        raise ValueError("must be an address such as https://git.example.com/api/v1, with no user or password")
+    return value.rstrip("/")
+
+
+def _pattern(value: str) -> str:
+    parts = [part for part in value.split("/") if part not in ("", ".")]
+    if not parts or ".." in parts or value.startswith(("!", ":")) or CONTROLS.search(value):
+        raise ValueError("must be a path or a pattern from the repository's root, such as .github/workflows or **/*.tf")
+    return "/".join(parts)
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _each_once(values: list[str]) -> list[str]:
+    return list(dict.fromkeys(values))
+
+
 FilePath = Annotated[Line, Field(max_length=255), AfterValidator(_file_path)]
 Files = Annotated[dict[FilePath, Name], Field(max_length=limits.SUPPLIED_FILES), WrapValidator(_files)]
 Repo = Annotated[Line, AfterValidator(_repo)]
@@ -65,8 +98,17 @@ ShellCommand = Annotated[
     Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS), Trimmed] | None,
     AfterValidator(lambda command: command or None),
 ]
-MinDocs = Annotated[list[Name], Field(max_length=20), AfterValidator(lambda names: list(dict.fromkeys(names)))]
+MinDocs = Annotated[list[Name], Field(max_length=20), AfterValidator(_each_once)]
 CommandSeconds = Annotated[int, Field(ge=1, le=24 * 3600)]
+Label = Annotated[Line, Field(max_length=255)]
+CheckNames = Annotated[list[Label], Field(max_length=limits.REQUIRED_CHECKS), AfterValidator(_each_once)]
+Patterns = Annotated[
+    list[Annotated[Label, AfterValidator(_pattern)]],
+    Field(max_length=limits.PROTECTED_PATHS),
+    AfterValidator(_each_once),
+]
+
+CI_PATHS = [".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml"]
 
 
 class ProjectSettings(Input):
@@ -88,14 +130,36 @@ class ProjectSettings(Input):
     """`Name <address>` for the commits that land. Default: as the agent made them."""
     files: Files = Field(default={})
     """Untracked files, such as `.env`, each with the secret that holds its text. Runs get them, and they never land."""
+    forge: Annotated[ForgeKind, BeforeValidator(_folded)] | None = None
+    """Work lands by pull request there, or with `none` by a plain push. Default: `github` for GitHub, else `none`."""
+    forge_url: Annotated[Line, AfterValidator(_forge_url)] | None = None
+    """The address of the forge's API. Default: the usual one on the repository's host."""
+    forge_credential: Name | None = None
+    """The secret for the forge's API, where `credential` is an SSH key. Default: `credential`."""
+    forge_app: Annotated[Name, BeforeValidator(_as_text)] | None = None
+    """A GitHub App's id or client id. The secret then holds the App's private key, not a token."""
+    required_checks: CheckNames = Field(default=[])
+    """The forge's checks that must pass, besides those that the base's protection demands."""
+    no_ci: bool = False
+    """The forge runs no checks for this repository, so a pull request need not wait for any."""
+    checks_seconds: CommandSeconds = 3600
+    """How long the forge's checks may take before you are asked about them."""
+    retry_flaky: bool = False
+    """A check that fails is run once more before the work goes back to its agent."""
+    protected_paths: Patterns = Field(default=CI_PATHS)
+    """A change to these is not pushed until you confirm it. Each is a file, a folder or a glob, from the root."""
+    batch_size: Annotated[int, Field(ge=1, le=limits.BATCH_QUEUES)] = 16
+    """How many ready queues are checked together, where work lands by a plain push."""
+    intake_label: Label | None = None
+    """The forge's open issues with this label become proposals."""
+    audit: bool = False
+    """An ordinary queue must pass the discovery audit before it lands."""
 
 
 class NewProject(ProjectSettings):
     name: Name
     repo: Repo
     """A URL, or an absolute path on the train's machine."""
-    forge: None = Field(default=None, exclude=True)
-    """Only null: work lands by a push to the base branch."""
 
 
 class ProjectChange(ProjectSettings):
@@ -119,7 +183,23 @@ class Project(Model):
     merge: MergeMethod
     author: str | None
     files: dict[str, str] = Field(default={})
+    forge: ForgeKind = ForgeKind.NONE
+    forge_url: str | None = None
+    forge_credential: str | None = None
+    forge_app: str | None = None
+    required_checks: list[str] = Field(default=[])
+    no_ci: bool = False
+    checks_seconds: int = 3600
+    retry_flaky: bool = False
+    protected_paths: list[str] = Field(default=CI_PATHS)
+    batch_size: int = 16
+    intake_label: str | None = None
+    audit: bool = False
     created_at: datetime
+
+    @property
+    def by_pull_request(self) -> bool:
+        return self.forge is not ForgeKind.NONE
 
 
 class ProjectChanged(Event):

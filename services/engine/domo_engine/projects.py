@@ -7,6 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from domo_contracts import projects as api
 from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
+from domo_contracts.forges import usual_forge
 from domo_contracts.repositories import PROBE_REMOTE, Remote
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
@@ -54,7 +55,7 @@ async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, phases: tuple[Phase,
 async def add(ctx: Ctx, new: api.NewProject) -> api.Project:
     base = await _probed_base(ctx, Remote(repo=new.repo, base=new.base, credential=new.credential))
     await _reserve_files(ctx, new.files)
-    project = ProjectRow(**new.model_dump() | {"base": base})
+    project = ProjectRow(**new.model_dump() | {"base": base, "forge": new.forge or usual_forge(new.repo)})
     ctx.tx.add(project)
     try:
         await ctx.tx.flush()
@@ -75,6 +76,8 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
         await ctx.tx.rollback()  # Hold no transaction while the remote is asked.
         changes["base"] = await _probed_base(ctx, Remote.model_validate(before.model_dump() | changes))
     project = await named_project(ctx.tx, request.name, lock=True)
+    if "forge" in changes:
+        changes["forge"] = changes["forge"] or usual_forge(changes.get("repo", project.repo))
     changes = {field: value for field, value in changes.items() if getattr(project, field) != value}
     if "base" in changes:
         await _refuse_if_worked_on(ctx.tx, project, (Phase.OPEN, Phase.LANDING), "change the base")

@@ -20,6 +20,18 @@ CREATE TABLE projects (
     merge varchar(32) NOT NULL,
     author text,
     files jsonb NOT NULL,
+    forge varchar(32) NOT NULL,
+    forge_url text,
+    forge_credential text,
+    forge_app text,
+    required_checks text[] NOT NULL,
+    no_ci boolean NOT NULL,
+    checks_seconds bigint NOT NULL,
+    retry_flaky boolean NOT NULL,
+    protected_paths text[] NOT NULL,
+    batch_size bigint NOT NULL,
+    intake_label text,
+    audit boolean NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     removed_at timestamptz
 );

@@ -12,6 +12,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from domo_contracts.agents import AgentHold, Harness, Lane, Preset, Tool
+from domo_contracts.forges import ForgeKind
 from domo_contracts.orders import Cage
 from domo_contracts.projects import LandingMode, MergeMethod
 from domo_contracts.settings import SettingsChange
@@ -37,6 +38,18 @@ class ProjectRow(Base):
     merge: Mapped[MergeMethod]
     author: Mapped[str | None]
     files: Mapped[dict[str, str]] = mapped_column(default=dict)
+    forge: Mapped[ForgeKind]
+    forge_url: Mapped[str | None]
+    forge_credential: Mapped[str | None]
+    forge_app: Mapped[str | None]
+    required_checks: Mapped[list[str]]
+    no_ci: Mapped[bool]
+    checks_seconds: Mapped[int]
+    retry_flaky: Mapped[bool]
+    protected_paths: Mapped[list[str]]
+    batch_size: Mapped[int]
+    intake_label: Mapped[str | None]
+    audit: Mapped[bool]
     created_at: Mapped[Now]
     removed_at: Mapped[datetime | None]
 

@@ -1,0 +1,1 @@
+"""Speaks to forges: GitHub, Gitea and Forgejo, behind one interface."""
