@@ -153,6 +153,21 @@ class Redacted(Model):
     texts: list[str]
 
 
+class Fingerprint(Model):
+    """Of a secret's value, or of a part of it that is secret by itself."""
+
+    name: str
+    size: int
+    anchor: str = Field(repr=False)
+    """Four of its bytes in hexadecimal, which say where in a text the digest is worth trying."""
+    offset: int
+    digest: str = Field(repr=False)
+
+
+class Fingerprints(Model):
+    items: list[Fingerprint]
+
+
 class VaultEvent(Event):
     source: ClassVar = VAULT
 
@@ -219,5 +234,7 @@ READ_RUN_FILES = Call(
 """The files that are supplied to the live run that has this ticket."""
 READ_FILES = Call(VAULT, "secrets.files", FileSecrets, SuppliedFiles, {TRAIN}, _RELEASING)
 """For the train, which keeps them from landing."""
+LIST_FINGERPRINTS = Call(VAULT, "secrets.fingerprints", Nothing, Fingerprints, {TRAIN}, (VaultLocked,))
+"""Of all secrets, so that the train can keep them from landing. A vault that holds none answers while locked."""
 REDACT = Call(VAULT, "secrets.redact", Redaction, Redacted, {ENGINE}, (VaultLocked,))
 """Takes those secrets' values out of the texts, so that the engine need never hold one."""

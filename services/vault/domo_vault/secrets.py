@@ -9,6 +9,7 @@ from domo_contracts.errors import Forbidden, NotFound
 from domo_contracts.orders import RUN_SECRET_NAMES
 from domo_contracts.values import ByName, Nothing, Page, Paging, WithToken
 from domo_contracts.vault import (
+    LIST_FINGERPRINTS,
     LIST_SECRETS,
     READ_CREDENTIAL,
     READ_FILES,
@@ -19,6 +20,7 @@ from domo_contracts.vault import (
     RESERVE_SECRETS,
     SAVE_SECRET,
     FileSecrets,
+    Fingerprints,
     Redacted,
     Redaction,
     Reservation,
@@ -31,6 +33,7 @@ from domo_contracts.vault import (
     SuppliedFiles,
 )
 from domo_runtime.database import Tx
+from domo_runtime.fingerprints import fingerprint
 from domo_runtime.logs import conceal
 from domo_runtime.paging import page
 from domo_runtime.redaction import Redactor
@@ -103,6 +106,19 @@ async def read_files(context: Context[Vault], request: FileSecrets) -> SuppliedF
     return SuppliedFiles(
         files={path: await _release(context, name, SecretUse.FILE) for path, name in request.files.items()}
     )
+
+
+@routes.handle(LIST_FINGERPRINTS)
+async def list_fingerprints(context: Context[Vault], _: Nothing) -> Fingerprints:
+    items = []
+    for row in (await context.tx.scalars(select(SecretRow).order_by(SecretRow.name))).all():
+        key = await context.service.keyring.key(context.tx)
+        values = [open_secret(row, key) or "", *await tokens_of(context.tx, row.name, key)]
+        if row.use == SecretUse.REPOSITORY:
+            values.append(values[0].partition(":")[2])  # Of `user:token`.
+        parts = {part for value in values for part in secrets_in_prose(value)}
+        items += [fingerprint(row.name, part) for part in sorted(parts)]
+    return Fingerprints(items=items)
 
 
 @routes.handle(REDACT)

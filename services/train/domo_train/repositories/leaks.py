@@ -1,10 +1,12 @@
-"""Looks for a project's supplied files in a queue's commits: by their paths, and by what is secret in them."""
+"""Looks for secrets in a queue's commits: supplied files by their paths, and secret values wherever they stand."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from domo_contracts.vault import Fingerprint
 from domo_runtime import lfs
+from domo_runtime.fingerprints import fingerprint, occurrences, plain, redacted
 from domo_runtime.loops import background
 from domo_runtime.supplied import secrets_in
 from domo_train.repositories.history import own_work
@@ -13,7 +15,7 @@ from domo_train.repositories.store import GITLINK, Repository, as_lines, feed, s
 _CHUNK_BYTES = 2**20
 _NAMED = 5
 _REMEDY = (
-    "A supplied file, and what is secret in it, must never be committed. A later commit that deletes it is not enough: "
+    "A secret or a supplied file must never be committed. A later commit that deletes it is not enough: "
     "rewrite the history, for example with `git reset --soft $(git merge-base HEAD origin/{base})`, and commit again "
     "without it."
 )
@@ -27,8 +29,19 @@ class _Written:
     """None for a submodule."""
 
 
+def fingerprints_of(texts: Mapping[str, str]) -> list[Fingerprint]:
+    """Of what is secret in these supplied files, each named for its path."""
+    return [fingerprint(path, secret) for path, text in texts.items() for secret in secrets_in(text)]
+
+
 async def leaks(
-    repository: Repository, base: str, head: str, queue: int, paths: Collection[str], texts: Mapping[str, str]
+    repository: Repository,
+    base: str,
+    head: str,
+    queue: int,
+    paths: Collection[str],
+    texts: Mapping[str, str],
+    vaulted: Iterable[Fingerprint] = (),
 ) -> list[str]:
     """The reasons to refuse that history, for the agent. None of them holds a secret."""
     work = await own_work(repository, base, head)
@@ -39,17 +52,22 @@ async def leaks(
         for path in paths
         if f"{each.path}/".startswith(f"{path}/") or (each.blob and path.startswith(f"{each.path}/"))
     ]
-    needles = {_plain(secret.encode()): path for path, text in texts.items() for secret in secrets_in(text)}
+    supplied = {secret: f"content of `{secret.name}`" for secret in fingerprints_of(texts)}
+    digests = {secret.digest for secret in supplied}
+    needles = supplied | {secret: f"the secret `{secret.name}`" for secret in vaulted if secret.digest not in digests}
     if needles and not found:
         places = {each.blob: f"`{each.path}` in commit {each.commit[:12]}" for each in reversed(written) if each.blob}
         places |= {commit: f"The message of commit {commit[:12]}" for commit in work.commits}
         hits = [(places[name], needle) async for name, needle in _search_objects(repository, places, needles)]
+        for each in written:
+            hits += [(f"A name in commit {each.commit[:12]}", hit) for hit in _found(each.path.encode(), needles)]
         store = repository.large_files_of(queue)
         for pointer, path in (await lfs.pointers(repository.git, head, *(f"^{fork}" for fork in work.forks))).items():
             if store.has(pointer):
                 hits += [(f"`{path}`", needle) for needle in await _search(lfs.chunks_of(store.path(pointer)), needles)]
         known = await _in_commits(repository, work.forks, {needle for _, needle in hits}) if hits else set()
-        found = [f"{place} holds content of `{needles[needle]}`." for place, needle in hits if needle not in known]
+        found = [f"{place} holds {needles[needle]}." for place, needle in hits if needle not in known]
+    found = [redacted(reason, needles) for reason in found]
     return [*list(dict.fromkeys(found))[:_NAMED], _REMEDY.format(base=base)] if found else []
 
 
@@ -69,7 +87,7 @@ async def _written(repository: Repository, commits: Iterable[str]) -> list[_Writ
     return written
 
 
-async def _in_commits(repository: Repository, commits: list[str], needles: Collection[bytes]) -> set[bytes]:
+async def _in_commits(repository: Repository, commits: list[str], needles: Collection[Fingerprint]) -> set[Fingerprint]:
     """What the base says already, as in an `.env.example`, is no secret."""
     listing = await repository.git(
         "rev-list", "--objects", "--no-object-names", "--no-walk", "--stdin", stdin=as_lines(commits)
@@ -78,8 +96,8 @@ async def _in_commits(repository: Repository, commits: list[str], needles: Colle
 
 
 async def _search_objects(
-    repository: Repository, names: Collection[str], needles: Collection[bytes]
-) -> AsyncIterator[tuple[str, bytes]]:
+    repository: Repository, names: Collection[str], needles: Collection[Fingerprint]
+) -> AsyncIterator[tuple[str, Fingerprint]]:
     async with repository.git.started("cat-file", "--batch") as process, background() as tasks:
         assert process.stdout
         tasks.start(feed(process, as_lines(names)))
@@ -94,14 +112,13 @@ async def _read(stream: asyncio.StreamReader, size: int) -> AsyncIterator[bytes]
         yield await stream.readexactly(min(_CHUNK_BYTES, size - start))
 
 
-async def _search(chunks: AsyncIterator[bytes], needles: Collection[bytes]) -> set[bytes]:
-    found, window, overlap = set(), b"", max(map(len, needles))
+async def _search(chunks: AsyncIterator[bytes], needles: Collection[Fingerprint]) -> set[Fingerprint]:
+    found, window, overlap = set(), b"", max(needle.size for needle in needles)
     async for chunk in chunks:
-        window = window[-overlap:] + _plain(chunk)
-        found |= {needle for needle in needles if needle in window}
+        window = window[-overlap:] + plain(chunk)
+        found |= _found(window, needles)
     return found
 
 
-def _plain(text: bytes) -> bytes:
-    """The same for either kind of line end."""
-    return text.replace(b"\r", b"")
+def _found(text: bytes, needles: Iterable[Fingerprint]) -> set[Fingerprint]:
+    return {needle for needle in needles if any(occurrences(needle, text))}
