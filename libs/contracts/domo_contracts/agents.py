@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, StringConstraints
 
 from domo_contracts import limits
-from domo_contracts.calls import ENGINE, GATEWAY, VAULT, Call, Command
+from domo_contracts.calls import AGORA, ENGINE, GATEWAY, VAULT, Call, Command
 from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound
 from domo_contracts.events import Event
 from domo_contracts.values import AsSaved, ByName, Input, Line, Model, Name, Nothing, Page, Paging
@@ -212,7 +212,7 @@ RESUME_AGENT = Command(ENGINE, "agents.resume", ByName[Nothing], Agent, {GATEWAY
 ISSUE_TOKEN = Call(ENGINE, "agents.token", ByName[TokenWish], AgentWithToken, {GATEWAY}, (NotFound, Forbidden))
 REVOKE_AGENT = Command(ENGINE, "agents.revoke", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, Forbidden))
 GET_AGENT = Call(ENGINE, "agents.get", ByName[Nothing], Agent, {GATEWAY, VAULT}, (NotFound,))
-LIST_AGENTS = Call(ENGINE, "agents.list", Paging, Page[Agent], {GATEWAY})
+LIST_AGENTS = Call(ENGINE, "agents.list", Paging, Page[Agent], {GATEWAY, AGORA})
 
 SAVE_ROLE = Command(ENGINE, "roles.save", ByName[RoleSettings], Role, {GATEWAY})
 """Creates the role, or changes the fields that are sent."""

@@ -17,6 +17,7 @@ from domo_contracts import (
     notifications,
     orders,
     overview,
+    pipelines,
     projects,
     queues,
     repositories,
@@ -33,6 +34,7 @@ from domo_contracts.events import Event, event_subject
 _MODULES = (
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
     *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, turns, vault),
+    pipelines,
 )
 
 
@@ -58,6 +60,7 @@ WAKE_TO_SETTLE: tuple[type[Event], ...] = (agents.AgentHeld, agents.AgentRelease
 WATCHES: dict[Service, tuple[str, ...]] = {
     ENGINE: (*(event.subject() for event in WAKE_TO_SETTLE), cron.JobSaved.subject()),
     TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
+    AGORA: (event_subject(ENGINE),),
     GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*")),
     SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
 }

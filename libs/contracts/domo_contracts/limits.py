@@ -15,6 +15,15 @@ PENDING_CHARS = 500_000
 TURN_PROMPT_CHARS = 1_000_000
 TRIAGE_TURNS = 2
 """The call, and its one retry."""
+RATIFICATION_ROUNDS = 2
+FIX_ROUNDS = 2
+"""Those that one pipeline starts without the operator."""
+PLAN_CHARS = 50_000
+"""A plan, or a critique of one."""
+FINDINGS = 50
+"""In one review or audit."""
+FINDING_CHARS = 4_000
+"""A claim, its evidence, an objection, or an auditor's reason."""
 ARTIFACTS = 1_000
 STEPS_CAP = 1_000
 PROPOSALS_PER_QUEUE = 10
