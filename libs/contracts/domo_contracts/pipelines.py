@@ -166,8 +166,8 @@ class Phase(Model):
     about: str | None = None
     """For `critique`, `check`, `review` and `cross_review`: the agent whose plan, work or findings it is about."""
     state: PhaseState
-    steps: list[int] = []
-    runs: list[int] = []
+    steps: list[int] = Field(default=[])
+    runs: list[int] = Field(default=[])
     started_at: datetime | None = None
     ended_at: datetime | None = None
     seconds: float = 0
@@ -176,7 +176,7 @@ class Phase(Model):
     """A plan, a critique, objections, triage's reason, an implementer's summary, or the end of a check's output."""
     agreed: bool | None = None
     """For `ratify`."""
-    bad_outputs: list[BadOutput] = []
+    bad_outputs: list[BadOutput] = Field(default=[])
 
 
 class Examination(Model):
@@ -208,7 +208,7 @@ class Question(Model):
     actions: list[Action]
     """Without any but `reject`, it waits for a choice of the pipeline or the agents."""
     tree: str | None = None
-    agents: list[str] = []
+    agents: list[str] = Field(default=[])
     """For `pick`."""
 
 

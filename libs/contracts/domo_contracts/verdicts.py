@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from enum import StrEnum
 
+from pydantic import Field
+
 from domo_contracts.findings import CrossReview, Finding, Group, Source, grouped, response_faults
 from domo_contracts.values import Model
 
@@ -23,7 +25,7 @@ class Reading(Model):
     tree: str | None
     """The one that the sandbox found in its checkout."""
     findings: list[Finding]
-    withheld: list[str] = []
+    withheld: list[str] = Field(default=[])
     """The agent instruction files that an auditor was not given, because the change touched them."""
 
 
