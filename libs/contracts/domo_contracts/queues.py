@@ -44,6 +44,8 @@ class QueueOrigin(StrEnum):
     AGENT = "agent"
     CONTEST = "contest"
     CRON = "cron"
+    REVERT = "revert"
+    ISSUE = "issue"
 
 
 class QueueState(StrEnum):
@@ -277,6 +279,9 @@ class Queue(Model):
     children: list[Child]
     cron: int | None
     """The cron job of which it is a firing, or that it is to mend."""
+    issue: int | None
+    """The number of the forge's issue that it came from."""
+    issue_url: str | None
     sandbox: str | None
     """Where its workspace is."""
     session_id: str | None

@@ -124,6 +124,8 @@ CREATE TABLE queues (
     origin varchar(32) NOT NULL,
     proposed_by text NOT NULL,
     job_id bigint REFERENCES cron_jobs,
+    issue bigint,
+    issue_url text,
     budget jsonb NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     closed_at timestamptz,
@@ -153,6 +155,7 @@ CREATE INDEX ON queues (project_id);
 CREATE INDEX ON queues (after);
 CREATE INDEX ON queues (parent);
 CREATE INDEX ON queues (job_id);
+CREATE UNIQUE INDEX one_queue_per_issue ON queues (project_id, issue);
 CREATE UNIQUE INDEX one_firing_at_a_time ON queues (job_id) WHERE kind = 'cron' AND phase <> 'closed';
 
 CREATE TABLE queue_words (queue_id bigint PRIMARY KEY REFERENCES queues, words tsvector NOT NULL);

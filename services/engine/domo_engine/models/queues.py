@@ -67,6 +67,7 @@ class QueueRow(Base):
             name="accepted_queue_has_agent",
         ),
         CheckConstraint("(kind = 'cron' OR origin = 'cron') = (job_id IS NOT NULL)", name="cron_queue_has_job"),
+        Index("one_queue_per_issue", "project_id", "issue", unique=True),
         Index("one_firing_at_a_time", "job_id", unique=True, postgresql_where="kind = 'cron' AND phase <> 'closed'"),
     )
 
@@ -88,6 +89,8 @@ class QueueRow(Base):
     proposed_by: Mapped[str]
     job_id: Mapped[int | None] = mapped_column(ForeignKey(JobRow.id), index=True)
     """The cron job of which it is a firing, or that it is to mend."""
+    issue: Mapped[int | None]
+    issue_url: Mapped[str | None]
     budget: Mapped[Budget] = mapped_column(default=Budget())
     created_at: Mapped[Now]
     closed_at: Mapped[datetime | None]

@@ -127,6 +127,8 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
         proposed_by=queue.proposed_by,
         children=around.children,
         cron=queue.job_id,
+        issue=queue.issue,
+        issue_url=queue.issue_url,
         sandbox=queue.sandbox,
         session_id=queue.session.id if queue.session else None,
         head=queue.head,
