@@ -142,6 +142,7 @@ CREATE TABLE queues (
     retries bigint NOT NULL,
     landing_status jsonb,
     confirmed_patch text,
+    waived jsonb,
     landed_commit text,
     CONSTRAINT closed_queue_has_outcome CHECK ((phase = 'closed') = (outcome IS NOT NULL)),
     CONSTRAINT accepted_queue_has_cap CHECK (phase IN ('proposed', 'closed') OR steps_cap IS NOT NULL),

@@ -23,7 +23,7 @@ from sqlalchemy.orm import DeclarativeBase, mapped_column
 from domo_contracts.agents import AgentHold
 from domo_contracts.assignments import Delivery
 from domo_contracts.budgets import Budget
-from domo_contracts.landings import LandingStatus
+from domo_contracts.landings import LandingStatus, Waived
 from domo_contracts.orders import Cage, Session
 from domo_contracts.settings import SettingsChange
 from domo_contracts.values import Model
@@ -66,6 +66,6 @@ class Base(DeclarativeBase):
         enum.Enum: Enum(enum.Enum, native_enum=False, length=32, values_callable=lambda kind: [m.value for m in kind]),
         **{
             model: Stored(model)
-            for model in (AgentHold, Budget, Cage, Delivery, LandingStatus, Session, SettingsChange)
+            for model in (AgentHold, Budget, Cage, Delivery, LandingStatus, Session, SettingsChange, Waived)
         },
     }

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Mapped, attribute_keyed_dict, mapped_column, relation
 from domo_contracts import limits
 from domo_contracts.agents import Lane
 from domo_contracts.budgets import Budget
-from domo_contracts.landings import LandingStatus
+from domo_contracts.landings import LandingStatus, Waived
 from domo_contracts.orders import CheckoutMode, Session
 from domo_contracts.projects import LandingMode
 from domo_contracts.queues import HoldKind, Outcome, QueueKind, QueueOrigin
@@ -113,6 +113,7 @@ class QueueRow(Base):
     retries: Mapped[int] = mapped_column(default=0)
     landing_status: Mapped[LandingStatus | None]
     confirmed_patch: Mapped[str | None]
+    waived: Mapped[Waived | None]
     landed_commit: Mapped[str | None]
 
     project: Mapped[ProjectRow] = relationship(lazy="joined", innerjoin=True)

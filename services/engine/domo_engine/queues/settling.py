@@ -127,8 +127,8 @@ async def _finish(tx: Tx, queue: QueueRow) -> None:
 async def reopen(tx: Tx, queue: QueueRow) -> None:
     """Take a landing queue back for more work. That voids its confirmation."""
     await store.call_off_run(tx, queue)
-    queue.phase, queue.landing_status, queue.confirmed_patch = Phase.OPEN, None, None
-    store.release(tx, queue, HoldKind.CONFIRM, HoldKind.FAILED, HoldKind.VAULT_LOCKED)
+    queue.phase, queue.landing_status, queue.confirmed_patch, queue.waived = Phase.OPEN, None, None, None
+    store.release(tx, queue, HoldKind.CONFIRM, HoldKind.WAIVER, HoldKind.REVIEW, HoldKind.FAILED, HoldKind.VAULT_LOCKED)
     tx.emit(QueueReopened(queue=queue.id))
 
 

@@ -25,13 +25,15 @@ routes = Routes[Engine]()
 
 Verb = Callable[[Tx, QueueRow, T], Awaitable[None]]
 
-_RESUMABLE = (HoldKind.OPERATOR, HoldKind.FAILED, HoldKind.QUOTA, HoldKind.SIGN_IN)
+_RESUMABLE = (HoldKind.OPERATOR, HoldKind.FAILED, HoldKind.QUOTA, HoldKind.SIGN_IN, HoldKind.REVIEW)
 _OTHER_REMEDIES = {
     HoldKind.STEP_CAP: "is at its step cap. Accept it with a higher one",
     HoldKind.BUDGET: "has used up a budget. Raise it",
     HoldKind.IDLE: "has answered every message. Send it another",
     HoldKind.QUESTION: "has asked a question. Answer it with a message",
     HoldKind.CONFIRM: "waits for its landing to be confirmed. Land it",
+    HoldKind.DECISION: "waits for your decision on its audit. Decide",
+    HoldKind.WAIVER: "waits for a required check. Waive it, or see to the forge's CI",
     HoldKind.VAULT_LOCKED: "needs a secret. Log in to unlock the vault",
 }
 
