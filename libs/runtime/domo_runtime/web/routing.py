@@ -105,8 +105,9 @@ class Api:
         self.router = APIRouter(prefix=API, tags=[tag], route_class=kind)
 
     def route(
-        self, method: str, path: str, *asks: calls.Call[Any, Any], status: int = 200
+        self, method: str, path: str, *asks: calls.Call[Any, Any], status: int = 200, **reply: Any
     ) -> Callable[[Endpoint], Endpoint]:
+        """An endpoint that makes its own response describes it with FastAPI's `response_model` or `response_class`."""
         errors: list[type[DomoError]] = [InvalidInput, TooLarge, Unavailable, InternalError]
         errors += [error for call in asks for error in call.errors]
         extra: dict[str, Any] = {}
@@ -125,4 +126,5 @@ class Api:
             responses=openapi.responses(errors),
             openapi_extra=extra,
             generate_unique_id_function=lambda route: route.name,
+            **reply,
         )

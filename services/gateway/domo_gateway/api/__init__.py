@@ -8,6 +8,7 @@ from domo_gateway.api import (
     log_ins,
     notifications,
     overview,
+    pipelines,
     projects,
     queues,
     runs,
@@ -21,4 +22,5 @@ GROUPS = (
     vault.entrance,
     *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
     *(module.api for module in (overview, sandboxes, bookings, notifications, sample)),
+    pipelines.api,
 )
