@@ -46,6 +46,10 @@ BODY_BYTES = 4 * 2**20
 BUS_MESSAGE_BYTES = 8 * 2**20
 PACK_BYTES = 512 * 2**20
 """What one hand-over may send to the train."""
+LANDED_FILE_BYTES = 100 * 2**20
+"""One file in a commit that lands, outside Git LFS. GitHub takes no larger one."""
+LANDED_BYTES = 2**30
+"""All the versions of files that one queue lands, uncompressed."""
 LFS_FILE_BYTES = 2 * 2**30
 LFS_QUEUE_BYTES = 10 * 2**30
 """All the Git LFS files that one queue sends to the train."""

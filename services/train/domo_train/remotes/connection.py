@@ -144,6 +144,20 @@ class Connection:
             if await repository.commit(base_ref(base)) == base_commit:
                 await repository.move(base_ref(base), commit)
 
+    async def branch(self, name: str) -> str | None:
+        """Its commit, if the remote has that branch."""
+        ref = base_ref(name)
+        with self._explaining():
+            listing = await self._git("ls-remote", "--heads", "origin", ref, timeout=_LIST_SECONDS)
+        return next((line[:40] for line in listing.splitlines() if line.endswith(f"\t{ref}")), None)
+
+    async def move_branch(self, name: str, old: str | None, new: str | None) -> None:
+        """Only if it is still at `old`, so nobody else's commits are lost. None stands for no such branch."""
+        with self._explaining():
+            pushed = await self._git.run(*_push(name, old or "", new or ""), timeout=_PUSH_SECONDS)
+            if pushed.code:
+                raise self._refusal(pushed, name) or GitFailed(pushed.stderr)
+
     async def _pusher(self, repository: Repository, base: str, base_commit: str, commit: str) -> Git:
         if not await repository.contains(commit, base_commit):
             raise ValueError(f"Pushing {commit} over {base_commit} would need force.")
@@ -197,8 +211,8 @@ class Connection:
 
 
 def _push(base: str, base_commit: str, commit: str) -> tuple[str, ...]:
-    # The commit descends from `base_commit`, so the lease forces nothing. It only narrows the push: a plain one would
-    # also succeed on a base that was rewound, and bring back what was taken off it.
+    # On the base the lease forces nothing, since the commit descends from `base_commit`. It only narrows the push: a
+    # plain one would also succeed on a base that was rewound, and bring back what was taken off it.
     ref = base_ref(base)
     return ("push", "--porcelain", f"--force-with-lease={ref}:{base_commit}", "origin", f"{commit}:{ref}")
 
