@@ -1,9 +1,6 @@
 """The real `hermes acp`, which scripts/hermes installs, against the scripted model."""
 
 import asyncio
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
@@ -15,32 +12,6 @@ from tests.doubles.script import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
 from tests.support.repositories import git
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def hermes():
-    program = Path(__file__).parents[2] / ".tools/hermes/bin/hermes"
-    assert program.exists(), "Hermes is not installed. Run scripts/hermes."
-    return str(program)
-
-
-class Refusing(BaseHTTPRequestHandler):
-    def do_CONNECT(self):
-        self.server.asked.append(self.path)
-        self.send_error(403)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def proxy():
-    """Stands between Hermes and the internet, lets nothing through, and notes what was `asked`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_lands(world, model, hermes, proxy):
