@@ -25,6 +25,7 @@ from domo_cli.commands import (
     session,
     settings,
     skill,
+    train,
     up,
     watching,
 )
@@ -38,7 +39,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (up, backup, demo, doctor, session, watching, chat, bookings, controls, settings):
+for module in (up, backup, demo, doctor, session, watching, train, chat, bookings, controls, settings):
     app.add_typer(module.app)
 app.add_typer(queues.app, name="queues")
 app.add_typer(projects.app, name="projects")

@@ -184,8 +184,22 @@ def land(
             say(*(() if yes else diffs.patches(whole)), *diffs.summary(whole))
             if found.landing_status and found.landing_status.unchecked:
                 say(plain("The project has no check, so nothing has tested this commit.", "yellow"))
+            if found.landing_status and (protected := found.landing_status.protected):
+                say(plain(f"It changes protected paths, which a push alone may run: {', '.join(protected)}", "yellow"))
         if not yes and not _can_ask(output):
             raise Failure(f"Not confirmed. To land this: domo queues land {queue} --commit {commit[:12]}")
         if not yes and not typer.confirm("Land it?"):
             raise Failure(f"Not confirmed. To ask for changes: domo queues message {queue} 'What to change'")
     _act(gateway, output, queue, "land", {"commit": commit}, follow=follow)
+
+
+@command(app, "waive")
+def waive(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    reason: Annotated[str, Argument(metavar="REASON", help="For the record. - is standard input.")],
+    follow: Follow = False,
+) -> None:
+    """Let a queue land without the required checks that are overdue."""
+    _act(gateway, output, queue, "waive", {"reason": read_text(STDIN) if reason == "-" else reason}, follow=follow)

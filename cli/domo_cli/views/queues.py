@@ -17,7 +17,7 @@ _COLOURS = {
     **dict.fromkeys(("proposed", "paused", "blocked"), "yellow"),
     **dict.fromkeys(("refused", "failed"), "red"),
 }
-_PARENTS = {QueueOrigin.CONTEST: "contests", QueueOrigin.CRON: "mends"}
+_PARENTS = {QueueOrigin.CONTEST: "contests", QueueOrigin.CRON: "mends", QueueOrigin.REVERT: "undoes"}
 
 
 def state(queue: Queue) -> Text:
@@ -81,9 +81,9 @@ def step_label(number: int, step: Step) -> str:
     return f"Step {number}" + ("" if step.origin is StepOrigin.PLANNED else f" ({step.origin})")
 
 
-def _children(queue: Queue, *, contests: bool) -> str | None:
-    children = [child for child in queue.children if (child.origin is QueueOrigin.CONTEST) == contests]
-    return "\n".join(f"queue {each.id} ({each.outcome or each.state}): {each.title}" for each in children) or None
+def children(queue: Queue, *origins: QueueOrigin) -> str | None:
+    chosen = [child for child in queue.children if child.origin in origins]
+    return "\n".join(f"queue {each.id} ({each.outcome or each.state}): {each.title}" for each in chosen) or None
 
 
 def record(queue: Queue) -> Iterator[TextType]:
@@ -96,12 +96,15 @@ def record(queue: Queue) -> Iterator[TextType]:
         "position": queue.position,
         "after": queue.after and f"queue {queue.after}",
         _PARENTS.get(queue.origin, "proposed by"): queue.parent and f"queue {queue.parent}",
-        "contested by": _children(queue, contests=True),
-        "proposals": _children(queue, contests=False),
+        "contested by": children(queue, QueueOrigin.CONTEST),
+        "reverted by": children(queue, QueueOrigin.REVERT),
+        "proposals": children(queue, *set(QueueOrigin) - {QueueOrigin.CONTEST, QueueOrigin.REVERT}),
+        "issue": queue.issue_url or queue.issue,
         "sandbox": queue.sandbox,
         "session": queue.session_id,
         "head": queue.head,
         "landing": landing(queue.landing_status) if queue.landing_status else queue.landing if is_work else None,
+        "pull request": queue.landing_status and queue.landing_status.pull and queue.landing_status.pull.url,
         "usage": spent(queue.usage),
         "budget": against(queue.spent, queue.budget),
     }

@@ -20,6 +20,10 @@ def remedy(kind: str, queue: Queue) -> str:
             return f"domo queues message {queue.id} 'Your answer'"
         case HoldKind.CONFIRM:
             return f"domo queues land {queue.id}"
+        case HoldKind.WAIVER:
+            return f"domo queues waive {queue.id} 'Why it may land without'"
+        case HoldKind.REVIEW if queue.landing_status and queue.landing_status.pull:
+            return queue.landing_status.pull.url
         case HoldKind.IDLE:
             return f"domo chat --continue {queue.id}"
         case HoldKind.BUDGET | HoldKind.SIGN_IN:
@@ -34,6 +38,8 @@ def keyed_remedy(item: InboxItem, url: str) -> str:
     """For an item that another service than the engine keeps. Without a command, its page."""
     number = (item.key or "").rpartition(".")[2]
     match item.kind:
+        case "intake":
+            return f"domo intake {(item.key or '').partition('.')[2]}"
         case "room_paused":
             return "domo room resume"
         case "room_request":

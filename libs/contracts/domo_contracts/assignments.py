@@ -48,7 +48,7 @@ OPERATOR_RESOURCES = frozenset(
     {
         *("session", "vault", "secrets", "tokens", "projects", "agents", "roles", "queues", "runs"),
         *("inbox", "events", "settings", "sandboxes", "usage", "search", "notifications", "sample"),
-        *("contest", "cron", "room", "bookings", "log-ins", "pipelines", "landings"),
+        *("contest", "cron", "room", "bookings", "log-ins", "pipelines", "landings", "provenance"),
     }
 )
 """The first path segments under `/api/v1` that are the gateway's. The door answers them with 403."""

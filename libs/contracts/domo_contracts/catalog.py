@@ -12,6 +12,7 @@ from domo_contracts import (
     events,
     health,
     inbox,
+    intake,
     landings,
     log_ins,
     notifications,
@@ -19,11 +20,13 @@ from domo_contracts import (
     overview,
     pipelines,
     projects,
+    provenance,
     queues,
     repositories,
     runs,
     sandboxes,
     settings,
+    train,
     transcripts,
     turns,
     vault,
@@ -32,6 +35,7 @@ from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VA
 from domo_contracts.events import Event, event_subject
 
 _MODULES = (
+    *(intake, provenance, train),
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
     *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, turns, vault),
     pipelines,

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from domo_contracts import limits
-from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
+from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, Call, Command
 from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RepositoryUnusable, VaultLocked
 from domo_contracts.events import Event
 from domo_contracts.forges import ForgeKind
@@ -228,5 +228,5 @@ CHANGE_PROJECT = Command(
     ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=50
 )
 REMOVE_PROJECT = Command(ENGINE, "projects.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
-GET_PROJECT = Call(ENGINE, "projects.get", ByName[Nothing], Project, {GATEWAY}, (NotFound,))
+GET_PROJECT = Call(ENGINE, "projects.get", ByName[Nothing], Project, {GATEWAY, TRAIN}, (NotFound,))
 LIST_PROJECTS = Call(ENGINE, "projects.list", Paging, Page[Project], {GATEWAY})

@@ -7,7 +7,22 @@ from functools import partial
 from domo_contracts.calls import ENGINE
 from domo_contracts.catalog import CONSUMES, WAKE_TO_SETTLE
 from domo_contracts.cron import JobSaved
-from domo_engine import agents, feed, grants, inbox, landings, metrics, projects, roles, switches, usage
+from domo_engine import (
+    agents,
+    feed,
+    grants,
+    inbox,
+    intake,
+    landings,
+    metrics,
+    projects,
+    provenance,
+    reverting,
+    roles,
+    switches,
+    train,
+    usage,
+)
 from domo_engine.bookings import routes as bookings
 from domo_engine.bookings import tokens
 from domo_engine.cron import routes as cron
@@ -37,6 +52,7 @@ ROUTES = [
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
         *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts, landings),
+        *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals),
     )
 ]

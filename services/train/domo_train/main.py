@@ -6,8 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from domo_contracts.calls import TRAIN
 from domo_runtime.listener import listening
 from domo_runtime.stateful import stateful
+from domo_train import intake
 from domo_train.landings.dispatcher import Dispatcher
 from domo_train.landings.leadership import Leadership
+from domo_train.provenance import routes as provenance
 from domo_train.remotes.connection import Remotes
 from domo_train.repositories.store import Repositories
 from domo_train.routes import routes
@@ -28,5 +30,6 @@ async def running(settings: TrainSettings) -> AsyncIterator[Train]:
         server = GitServer(train)
         await stack.enter_async_context(listening(server.app, settings.train_host, settings.train_port, "the train"))
         await Dispatcher(train, leadership, parts.tasks).start()
-        await parts.serve(train, routes)
+        await intake.Intake(train).start(parts.tasks)
+        await parts.serve(train, provenance.routes, intake.routes, routes)
         yield train

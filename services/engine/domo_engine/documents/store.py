@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select
 from domo_contracts import limits
 from domo_contracts.documents import Document, DocumentVersion, DocumentWritten
 from domo_contracts.errors import LimitReached, NotFound, StaleDocument
-from domo_contracts.queues import QueueKind
+from domo_contracts.queues import QueueKind, QueueOrigin
 from domo_engine.models import DocumentRow, ProjectRow, QueueRow
 from domo_engine.search import words
 from domo_runtime.database import Tx
@@ -106,7 +106,7 @@ async def document_gaps(tx: Tx, queues: Sequence[QueueRow]) -> dict[int, Documen
     writers = set(await tx.scalars(writers_query))
 
     def gaps(queue: QueueRow) -> DocumentGaps:
-        if queue.kind != QueueKind.WORK:
+        if queue.kind != QueueKind.WORK or queue.origin == QueueOrigin.REVERT:  # A revert may have no agent to write.
             return DocumentGaps()
         empty = tuple(name for name in queue.project.min_docs if (queue.project_id, name) not in filled)
         needs_own = PROGRESS in queue.project.min_docs and PROGRESS not in empty

@@ -5,6 +5,7 @@ from domo_gateway.api import (
     bookings,
     cron,
     documents,
+    landings,
     log_ins,
     notifications,
     overview,
@@ -21,6 +22,6 @@ from domo_gateway.api import (
 GROUPS = (
     vault.entrance,
     *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
-    *(module.api for module in (overview, sandboxes, bookings, notifications, sample)),
+    *(module.api for module in (overview, sandboxes, bookings, notifications, sample, landings)),
     pipelines.api,
 )

@@ -10,7 +10,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
-from domo_contracts import limits
 from domo_contracts.calls import Call
 from domo_contracts.errors import DomoError, Forbidden, InvalidInput, Unauthorized
 from domo_contracts.overview import GET_GLANCE
@@ -18,11 +17,11 @@ from domo_contracts.queues import GET_QUEUE, Queue
 from domo_contracts.values import ById, Nothing, Page, Paging
 from domo_contracts.vault import VAULT_STATUS
 from domo_gateway.access import csrf_token, from_another_site, session_token, verify
+from domo_gateway.paging import all_pages
 from domo_gateway.ui.rendering import render
 from domo_runtime.web.routing import Asker
 
 Item = TypeVar("Item")
-Query = TypeVar("Query", bound=Paging)
 
 
 class OpenPageRoute(APIRoute):
@@ -90,14 +89,3 @@ async def read_queues(ask: Asker, numbers: Iterable[int]) -> dict[int, Queue]:
 
 async def every(ask: Asker, call: Call[Paging, Page[Item]]) -> list[Item]:
     return await all_pages(lambda paging: ask(call, paging), Paging())
-
-
-async def all_pages(read: Callable[[Query], Coroutine[Any, Any, Page[Item]]], query: Query) -> list[Item]:
-    items: list[Item] = []
-    query = query.model_copy(update={"limit": limits.PAGE_ITEMS})
-    while True:
-        page = await read(query)
-        items += page.items
-        if page.next is None:
-            return items
-        query = query.model_copy(update={"after": page.next})

@@ -21,13 +21,14 @@ from domo_gateway.ui.pages import (
     projects,
     queues,
     settings,
+    train,
     transcripts,
 )
 from domo_gateway.ui.routing import pages
 from domo_runtime.web.app import App
 
 _MODULES = (
-    *(inbox, chat, queues, cron, transcripts, diffs, projects, documents),
+    *(inbox, chat, queues, train, cron, transcripts, diffs, projects, documents),
     *(overview, bookings, settings, agents, log_ins),
 )
 _last = pages()

@@ -10,8 +10,9 @@ from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.queues import LIST_QUEUES, QueueKind, QueueQuery, QueueState
 from domo_contracts.runs import LIST_RUNS, RunQuery
+from domo_gateway.paging import all_pages
 from domo_gateway.ui.pages.transcripts import latest_entries
-from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queue, read_queues
+from domo_gateway.ui.routing import Show, every, pages, read_queue, read_queues
 from domo_runtime.web.routing import Ask, Paged, PathId
 
 router = pages()

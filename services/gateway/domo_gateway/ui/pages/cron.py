@@ -12,7 +12,8 @@ from domo_contracts.documents import GET_DOCUMENT, DocumentQuery, ForDocument
 from domo_contracts.errors import NotFound
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.values import ById, Name, Nothing, Paging
-from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queue
+from domo_gateway.paging import all_pages
+from domo_gateway.ui.routing import Show, every, pages, read_queue
 from domo_runtime.web.routing import Ask, Paged, PathId
 
 router = pages()

@@ -14,13 +14,15 @@ from domo_runtime.web.routing import Ask
 
 router = pages()
 
+_NEED_THEIR_QUEUE = ("proposal", HoldKind.BUDGET, HoldKind.WAIVER, HoldKind.REVIEW)
+
 
 @router.get("")
 async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> Response:
     waiting = await ask(LIST_INBOX, query)
     agents = await every(ask, LIST_AGENTS)
     if waiting.items:
-        needed = (item.queue for item in waiting.items if item.queue and item.kind in ("proposal", HoldKind.BUDGET))
+        needed = (item.queue for item in waiting.items if item.queue and item.kind in _NEED_THEIR_QUEUE)
         return await show("inbox", waiting=waiting, agents=agents, queues=await read_queues(ask, needed))
     under_way = [
         queue

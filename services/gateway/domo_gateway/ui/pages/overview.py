@@ -9,8 +9,9 @@ from domo_contracts.runs import LIST_RUNS, RunQuery, RunState
 from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.settings import GET_SETTINGS
 from domo_contracts.values import Nothing
+from domo_gateway.paging import all_pages
 from domo_gateway.ui.chart import Measure, chart, totals
-from domo_gateway.ui.routing import Show, all_pages, every, pages, read_queues
+from domo_gateway.ui.routing import Show, every, pages, read_queues
 from domo_runtime.web.routing import Ask
 
 router = pages()

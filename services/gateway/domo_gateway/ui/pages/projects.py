@@ -8,7 +8,8 @@ from domo_contracts.projects import GET_PROJECT, LIST_PROJECTS, ProjectSettings
 from domo_contracts.queues import LIST_QUEUES, QueueQuery
 from domo_contracts.values import ByName, Name, Nothing, Paging
 from domo_contracts.vault import LIST_SECRETS
-from domo_gateway.ui.routing import Show, all_pages, every, pages
+from domo_gateway.paging import all_pages
+from domo_gateway.ui.routing import Show, every, pages
 from domo_runtime.web.routing import Ask
 
 router = pages()
