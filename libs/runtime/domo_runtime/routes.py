@@ -25,6 +25,8 @@ class Context(Generic[S]):
     caller: Service
     tx: Tx
     """Commits when the handler returns. Call other services before its first statement, never after."""
+    key: str | None = None
+    """A `Command`'s. Pass it on to a command that the handler calls, so that a repeat has no second effect there."""
 
 
 Handler = Callable[[Context[S], Request], Awaitable[Reply]]

@@ -1,7 +1,21 @@
-"""The tables that every stateful service has in its own schema."""
+"""The tables that every stateful service has in its own schema, and what its own tables are made with."""
 
-from sqlalchemy import BigInteger, Column, DateTime, Index, LargeBinary, MetaData, Table, Text, func
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Index,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    func,
+)
 from sqlalchemy.dialects.postgresql import JSONB
+
+from domo_contracts.values import Model
 
 NAMING = {
     "pk": "%(table_name)s_pkey",
@@ -10,6 +24,24 @@ NAMING = {
     "ix": "%(table_name)s_%(column_0_N_name)s_idx",
 }
 """For a service's own `MetaData` too. Checks and partial indexes are named for the rule that they hold."""
+
+
+class Stored(TypeDecorator[Model]):
+    """A contract's value in a JSONB column."""
+
+    impl = JSONB(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, model: type[Model]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: Model | None, dialect: Dialect) -> object:
+        return value and value.model_dump(mode="json")
+
+    def process_result_value(self, value: object, dialect: Dialect) -> Model | None:
+        return None if value is None else self.model.model_validate(value)
+
 
 metadata = MetaData(naming_convention=NAMING)
 

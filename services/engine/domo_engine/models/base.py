@@ -8,13 +8,11 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     DateTime,
-    Dialect,
     Enum,
     Identity,
     Integer,
     MetaData,
     Text,
-    TypeDecorator,
     func,
 )
 from sqlalchemy.dialects.postgresql import JSONB
@@ -26,26 +24,7 @@ from domo_contracts.budgets import Budget
 from domo_contracts.landings import LandingStatus, Waived
 from domo_contracts.orders import Cage, Session
 from domo_contracts.settings import SettingsChange
-from domo_contracts.values import Model
-from domo_runtime.tables import NAMING
-
-
-class Stored(TypeDecorator[Model]):
-    """A contract's value in a JSONB column."""
-
-    impl = JSONB(none_as_null=True)
-    cache_ok = True
-
-    def __init__(self, model: type[Model]) -> None:
-        super().__init__()
-        self.model = model
-
-    def process_bind_param(self, value: Model | None, dialect: Dialect) -> object:
-        return value and value.model_dump(mode="json")
-
-    def process_result_value(self, value: object, dialect: Dialect) -> Model | None:
-        return None if value is None else self.model.model_validate(value)
-
+from domo_runtime.tables import NAMING, Stored
 
 Key = Annotated[int, mapped_column(Identity(), primary_key=True)]
 

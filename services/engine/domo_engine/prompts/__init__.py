@@ -14,29 +14,11 @@ from domo_contracts.queues import Comments, QueueKind, StepState
 from domo_contracts.values import clipped, fair_share, gist
 from domo_engine.documents.store import DocumentGaps
 from domo_engine.models import DocumentRow, JobRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_runtime.prompting import Prompts
 
 _BRIEFS_CHARS = 60_000
 
-
-def _fenced(text: str) -> str:
-    """In a fence that nothing inside can close."""
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence}\n{text.rstrip()}\n{fence}"
-
-
-_templates = Environment(
-    loader=PackageLoader(__name__),
-    keep_trailing_newline=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.filters |= {"fenced": _fenced, "gist": gist, "clipped": clipped}
-
-
-def _render(name: str, **values: object) -> str:
-    return _templates.get_template(f"{name}.md.j2").render(values).strip()
+_render = Prompts(__name__).render
 
 
 def run_prompt(
