@@ -21,6 +21,16 @@ def usual_forge(repo: str) -> ForgeKind:
     return ForgeKind.GITHUB if _GITHUB.match(repo) else ForgeKind.NONE
 
 
+class ForgeAccess(Model):
+    """How the train reaches a repository's forge."""
+
+    repo: str
+    kind: ForgeKind
+    url: str | None = None
+    secret: str | None
+    app: str | None = None
+
+
 class Way(StrEnum):
     """How a checked commit gets onto the base, such that nothing unchecked can."""
 

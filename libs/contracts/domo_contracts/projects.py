@@ -16,9 +16,9 @@ from pydantic import (
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, Call, Command
-from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RepositoryUnusable, VaultLocked
+from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RateLimited, RepositoryUnusable, VaultLocked
 from domo_contracts.events import Event
-from domo_contracts.forges import ForgeKind
+from domo_contracts.forges import ForgeAccess, ForgeKind, ForgeReport
 from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
 
 
@@ -78,6 +78,12 @@ def _pattern(value: str) -> str:
     return "/".join(parts)
 
 
+def _pair(names: list[str]) -> list[str]:
+    if names and not len(names) == len(set(names)) == 2:
+        raise ValueError("must name two different agents, or none")
+    return names
+
+
 def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -107,6 +113,7 @@ Patterns = Annotated[
     Field(max_length=limits.PROTECTED_PATHS),
     AfterValidator(_each_once),
 ]
+Auditors = Annotated[list[Name], AfterValidator(_pair)]
 
 CI_PATHS = [".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml"]
 
@@ -154,6 +161,8 @@ class ProjectSettings(Input):
     """The forge's open issues with this label become proposals."""
     audit: bool = False
     """An ordinary queue must pass the discovery audit before it lands."""
+    auditors: Auditors = Field(default=[])
+    """The two agents that audit. Default: a Claude Code agent and a Codex agent."""
 
 
 class NewProject(ProjectSettings):
@@ -195,11 +204,19 @@ class Project(Model):
     batch_size: int = 16
     intake_label: str | None = None
     audit: bool = False
+    auditors: list[str] = Field(default=[])
     created_at: datetime
 
     @property
     def by_pull_request(self) -> bool:
         return self.forge is not ForgeKind.NONE
+
+    @property
+    def forge_access(self) -> ForgeAccess | None:
+        if not self.by_pull_request:
+            return None
+        secret = self.forge_credential or self.credential
+        return ForgeAccess(repo=self.repo, kind=self.forge, url=self.forge_url, secret=secret, app=self.forge_app)
 
 
 class ProjectChanged(Event):
@@ -221,12 +238,13 @@ class ProjectRemoved(Event):
     project: str
 
 
-_PROBING = (NotFound, Forbidden, RepositoryUnusable, VaultLocked)
+_PROBING = (NotFound, Forbidden, RepositoryUnusable, VaultLocked, RateLimited)
 
-ADD_PROJECT = Command(ENGINE, "projects.add", NewProject, Project, {GATEWAY}, (NameTaken, *_PROBING), timeout=50)
+ADD_PROJECT = Command(ENGINE, "projects.add", NewProject, Project, {GATEWAY}, (NameTaken, *_PROBING), timeout=68)
 CHANGE_PROJECT = Command(
-    ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=50
+    ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=68
 )
 REMOVE_PROJECT = Command(ENGINE, "projects.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
+GET_FORGE_REPORT = Call(ENGINE, "projects.forge", ByName[Nothing], ForgeReport, {GATEWAY}, _PROBING, timeout=30)
 GET_PROJECT = Call(ENGINE, "projects.get", ByName[Nothing], Project, {GATEWAY, TRAIN}, (NotFound,))
 LIST_PROJECTS = Call(ENGINE, "projects.list", Paging, Page[Project], {GATEWAY})

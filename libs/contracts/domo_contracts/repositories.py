@@ -10,7 +10,8 @@ from pydantic import Field
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, SANDBOX, TRAIN, Call
-from domo_contracts.errors import Forbidden, NotFound, RepositoryUnusable, Unauthorized, VaultLocked
+from domo_contracts.errors import Forbidden, NotFound, RateLimited, RepositoryUnusable, Unauthorized, VaultLocked
+from domo_contracts.forges import ForgeAccess, ForgeReport
 from domo_contracts.projects import Project
 from domo_contracts.values import GitPath, Model, Nothing, Paging, WithToken
 
@@ -42,6 +43,16 @@ class Remote(Model):
     repo: str
     base: str | None
     credential: str | None
+    forge_access: ForgeAccess | None = None
+    """If that names a GitHub App, git logs in with the App's token."""
+
+
+class ForgeQuery(Model):
+    remote: Remote
+    base: str
+    required_checks: list[str]
+    no_ci: bool
+    intake_label: str | None
 
 
 class Probed(Model):
@@ -156,6 +167,10 @@ _REMOTE = (RepositoryUnusable, VaultLocked, NotFound, Forbidden)
 
 PROBE_REMOTE = Call(TRAIN, "repositories.probe", Remote, Probed, {ENGINE}, _REMOTE, timeout=40)
 """Checks that the remote answers and has the base, without fetching it."""
+INSPECT_FORGE = Call(
+    TRAIN, "repositories.forge", ForgeQuery, ForgeReport, {ENGINE}, (*_REMOTE, RateLimited), timeout=25
+)
+"""Tests the token for all that the train needs."""
 REFRESH_BASE = Call(
     TRAIN, "repositories.refresh", WithToken[Nothing], Nothing, {SANDBOX}, (Unauthorized, *_REMOTE), timeout=1800
 )

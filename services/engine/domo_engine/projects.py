@@ -1,14 +1,15 @@
 """Projects. A repository is tried at the train before it is stored."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from domo_contracts import projects as api
-from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
-from domo_contracts.forges import usual_forge
-from domo_contracts.repositories import PROBE_REMOTE, Remote
+from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound, RepositoryUnusable
+from domo_contracts.forges import ForgeKind, ForgeReport, usual_forge
+from domo_contracts.repositories import INSPECT_FORGE, PROBE_REMOTE, ForgeQuery, Remote
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
 from domo_engine.models import PRESENT_JOB, JobRow, Phase, ProjectRow, QueueRow
@@ -20,6 +21,8 @@ from domo_runtime.routes import Routes
 routes = Routes[Engine]()
 
 _PRESENT = select(ProjectRow).where(ProjectRow.removed_at.is_(None))
+_OF_THE_REMOTE = {"repo", "base", "credential"}
+_OF_THE_FORGE = ("forge", "forge_url", "forge_credential", "forge_app", "required_checks", "no_ci", "intake_label")
 
 
 def project_view(project: ProjectRow) -> api.Project:
@@ -34,10 +37,34 @@ async def named_project(tx: Tx, name: str, *, lock: bool = False) -> ProjectRow:
     return project
 
 
-async def _probed_base(ctx: Ctx, remote: Remote) -> str:
-    if remote.credential:
-        await ctx.service.bus.call(RESERVE_SECRETS, Reservation(names=[remote.credential], use=SecretUse.REPOSITORY))
-    return (await ctx.service.bus.call(PROBE_REMOTE, remote)).base
+def _remote(project: api.Project) -> Remote:
+    base = project.base or None
+    return Remote(repo=project.repo, base=base, credential=project.credential, forge_access=project.forge_access)
+
+
+async def _forge_report(ctx: Ctx, project: api.Project) -> ForgeReport:
+    query = ForgeQuery.model_validate(project.model_dump() | {"remote": _remote(project)})
+    return await ctx.service.bus.call(INSPECT_FORGE, query)
+
+
+async def _tried(ctx: Ctx, wanted: api.Project) -> str:
+    """Its base, which is empty in `wanted` for the remote's default. Raises unless work could land there."""
+    if wanted.intake_label and not wanted.by_pull_request:
+        raise InvalidInput("intake_label: Only a forge has issues. Set `forge`, or remove the label.")
+    if secrets := [name for name in (wanted.credential, wanted.forge_credential) if name]:
+        await ctx.service.bus.call(RESERVE_SECRETS, Reservation(names=secrets, use=SecretUse.REPOSITORY))
+    base = (await ctx.service.bus.call(PROBE_REMOTE, _remote(wanted))).base
+    if wanted.by_pull_request:
+        report = await _forge_report(ctx, wanted.model_copy(update={"base": base}))
+        if report.problems:
+            raise RepositoryUnusable("\n".join(report.problems), suggested_checks=report.suggested_checks)
+    return base
+
+
+def _forge_after(before: api.Project, changes: dict[str, Any]) -> ForgeKind:
+    """A forge that was never chosen follows the repository."""
+    chosen = changes.get("forge", None if before.forge is usual_forge(before.repo) else before.forge)
+    return chosen or usual_forge(changes.get("repo", before.repo))
 
 
 async def _reserve_files(ctx: Ctx, files: dict[str, str]) -> None:
@@ -53,9 +80,10 @@ async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, phases: tuple[Phase,
 
 @routes.handle(api.ADD_PROJECT)
 async def add(ctx: Ctx, new: api.NewProject) -> api.Project:
-    base = await _probed_base(ctx, Remote(repo=new.repo, base=new.base, credential=new.credential))
+    fields = new.model_dump() | {"base": new.base or "", "forge": new.forge or usual_forge(new.repo)}
+    fields["base"] = await _tried(ctx, api.Project(id=0, created_at=datetime.now(UTC), **fields))
     await _reserve_files(ctx, new.files)
-    project = ProjectRow(**new.model_dump() | {"base": base, "forge": new.forge or usual_forge(new.repo)})
+    project = ProjectRow(**fields)
     ctx.tx.add(project)
     try:
         await ctx.tx.flush()
@@ -71,13 +99,14 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
     if "repo" in changes and changes["repo"] is None:
         raise InvalidInput("repo: A project needs a repository.")
     await _reserve_files(ctx, request.body.files)
-    if changes.keys() & Remote.model_fields:
-        before = Remote.model_validate(await named_project(ctx.tx, request.name), from_attributes=True)
+    before = project_view(await named_project(ctx.tx, request.name))
+    if changes.keys() & {"repo", "forge"}:
+        changes["forge"] = _forge_after(before, changes)
+    wanted = before.model_copy(update=changes | {"base": changes.get("base", before.base) or ""})
+    if changes.keys() & _OF_THE_REMOTE or any(getattr(wanted, name) != getattr(before, name) for name in _OF_THE_FORGE):
         await ctx.tx.rollback()  # Hold no transaction while the remote is asked.
-        changes["base"] = await _probed_base(ctx, Remote.model_validate(before.model_dump() | changes))
+        changes["base"] = await _tried(ctx, wanted)
     project = await named_project(ctx.tx, request.name, lock=True)
-    if "forge" in changes:
-        changes["forge"] = changes["forge"] or usual_forge(changes.get("repo", project.repo))
     changes = {field: value for field, value in changes.items() if getattr(project, field) != value}
     if "base" in changes:
         await _refuse_if_worked_on(ctx.tx, project, (Phase.OPEN, Phase.LANDING), "change the base")
@@ -103,6 +132,15 @@ async def remove(ctx: Ctx, request: ByName[Nothing]) -> Nothing:
 @routes.handle(api.GET_PROJECT)
 async def get(ctx: Ctx, request: ByName[Nothing]) -> api.Project:
     return project_view(await named_project(ctx.tx, request.name))
+
+
+@routes.handle(api.GET_FORGE_REPORT)
+async def forge_report(ctx: Ctx, request: ByName[Nothing]) -> ForgeReport:
+    project = project_view(await named_project(ctx.tx, request.name))
+    await ctx.tx.rollback()  # Hold no transaction while the forge is asked.
+    if not project.by_pull_request:
+        raise NotFound(f"'{project.name}' has no forge: its work lands by a plain push.")
+    return await _forge_report(ctx, project)
 
 
 @routes.handle(api.LIST_PROJECTS)

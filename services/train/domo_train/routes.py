@@ -4,11 +4,13 @@ import posixpath
 import unicodedata
 
 from domo_contracts.errors import NotFound
+from domo_contracts.forges import ForgeReport
 from domo_contracts.projects import Project
 from domo_contracts.repositories import (
     FETCH_SUBMODULES,
     GET_GRANT,
     INSPECT_COMMIT,
+    INSPECT_FORGE,
     MAKE_SAMPLE,
     PROBE_REMOTE,
     READ_DIFF,
@@ -17,6 +19,7 @@ from domo_contracts.repositories import (
     CommitQuery,
     Diff,
     DiffRequest,
+    ForgeQuery,
     GrantQuery,
     OfCommit,
     Probed,
@@ -29,6 +32,7 @@ from domo_contracts.repositories import (
 from domo_contracts.values import Nothing, WithToken
 from domo_runtime import sample
 from domo_runtime.routes import Context, Routes
+from domo_train.forges.inspection import inspect
 from domo_train.landings import records
 from domo_train.repositories.diffs import read_diff
 from domo_train.repositories.history import own_work
@@ -43,6 +47,11 @@ routes = Routes[Train]()
 async def probe_remote(context: Context[Train], remote: Remote) -> Probed:
     async with context.service.remotes.connect(remote, None) as connection:
         return Probed(base=await connection.probe(remote.base))
+
+
+@routes.handle(INSPECT_FORGE)
+async def inspect_forge(context: Context[Train], query: ForgeQuery) -> ForgeReport:
+    return await inspect(context.service.remotes, query)
 
 
 @routes.handle(MAKE_SAMPLE)

@@ -8,6 +8,7 @@ from domo_contracts.projects import Project
 from domo_contracts.vault import READ_FILES, FileSecrets
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database
+from domo_train.forges.connection import Forges
 from domo_train.remotes.connection import Remotes
 from domo_train.repositories.store import Repositories
 
@@ -19,6 +20,10 @@ class Train:
     folder: Path
     repositories: Repositories
     remotes: Remotes
+
+    @property
+    def forges(self) -> Forges:
+        return self.remotes.forges
 
     async def supplied_files(self, project: Project) -> dict[str, str]:
         """Their paths, each with its text. Raises `VaultLocked` if there are any and they cannot be read yet."""

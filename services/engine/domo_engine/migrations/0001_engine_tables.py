@@ -32,6 +32,7 @@ CREATE TABLE projects (
     batch_size bigint NOT NULL,
     intake_label text,
     audit boolean NOT NULL,
+    auditors text[] NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     removed_at timestamptz
 );

@@ -50,6 +50,7 @@ class ProjectRow(Base):
     batch_size: Mapped[int]
     intake_label: Mapped[str | None]
     audit: Mapped[bool]
+    auditors: Mapped[list[str]]
     created_at: Mapped[Now]
     removed_at: Mapped[datetime | None]
 

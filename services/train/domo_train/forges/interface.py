@@ -57,6 +57,7 @@ class Check:
     """The GitHub App that made a check run."""
     job: int | None = None
     """The forge's own CI job, which has a log."""
+    commit: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,21 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from weakref import WeakValueDictionary
 
-from domo_contracts.errors import NotFound, RepositoryUnusable
+from domo_contracts.errors import RepositoryUnusable
 from domo_contracts.projects import Project
 from domo_contracts.repositories import Remote, base_ref
-from domo_contracts.values import ByName, Nothing
-from domo_contracts.vault import READ_CREDENTIAL
 from domo_runtime import lfs
 from domo_runtime.bus import Bus
 from domo_runtime.git import Finished, Git, GitFailed
 from domo_runtime.lfs import Pointer, Store
-from domo_runtime.logs import conceal
 from domo_runtime.redaction import Redactor
+from domo_train.forges.connection import Forges
 from domo_train.remotes import failures, large_files
 from domo_train.remotes.addresses import Http, Local, Ssh, parse_address
-from domo_train.remotes.credentials import over_http, over_ssh
+from domo_train.remotes.credentials import over_http, over_ssh, read_secret
 from domo_train.remotes.local import LocalRepository
 from domo_train.repositories.store import Repository
 
@@ -54,6 +53,13 @@ class Connection:
             if self._local and await self._local.is_shallow():
                 raise RepositoryUnusable(failures.shallow(self._remote.repo))
         return base
+
+    async def probe_pushing(self) -> None:
+        """A server refuses even a rehearsal to one who may not push. Git wants a repository for it."""
+        with self._explaining(), TemporaryDirectory() as folder:
+            git = self._git.using(env={"GIT_DIR": folder})
+            await git("init", "--quiet", "--bare")
+            await git("push", "--dry-run", "origin", ":refs/heads/domo/probe", timeout=_LIST_SECONDS)
 
     async def fetch(self, repository: Repository, base: str) -> str:
         """Brings the repository's base up to date, and returns its commit."""
@@ -225,6 +231,7 @@ def _choose_from(branches: list[str]) -> str:
 
 class Remotes:
     def __init__(self, bus: Bus, folder: Path) -> None:
+        self.forges = Forges(bus)
         self._bus = bus
         self._known_hosts = folder / "known_hosts"
         # Without the ceiling, a repository around the train's folder would lend its configuration.
@@ -236,7 +243,7 @@ class Remotes:
         """Only probing needs no repository. Raises `VaultLocked` if the credential cannot be read yet."""
         address = parse_address(remote.repo)
         git = repository.git if repository else self._nowhere
-        secret = None if isinstance(address, Local) else await self._secret(remote.credential)
+        secret = None if isinstance(address, Local) else await self._secret(remote, address)
         local = None
         with ExitStack() as stack:
             match address:
@@ -264,12 +271,7 @@ class Remotes:
                 async with self.connect(remote, repository) as connection:
                     await connection.fetch_large_files(lacking, store)
 
-    async def _secret(self, name: str | None) -> str | None:
-        if name is None:
-            return None
-        try:
-            secret = await self._bus.call(READ_CREDENTIAL, ByName[Nothing](name=name, body=Nothing()))
-        except NotFound:
-            raise RepositoryUnusable(f"The credential is missing: there is no secret {name}. Store it.") from None
-        conceal(secret.value)
-        return secret.value
+    async def _secret(self, remote: Remote | Project, address: Http | Ssh) -> str | None:
+        if isinstance(address, Http) and remote.forge_access and remote.forge_access.app:
+            return await self.forges.token_for_git(remote.forge_access)
+        return await read_secret(self._bus, remote.credential) if remote.credential else None

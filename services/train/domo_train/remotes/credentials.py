@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from domo_contracts.errors import RepositoryUnusable
+from domo_contracts.errors import NotFound, RepositoryUnusable
+from domo_contracts.values import ByName, Nothing
+from domo_contracts.vault import READ_CREDENTIAL
+from domo_runtime.bus import Bus
 from domo_runtime.git import Git
 from domo_runtime.logs import conceal
 from domo_train.remotes.addresses import Http
@@ -17,6 +20,15 @@ _SSH_OPTIONS = (
     *("StrictHostKeyChecking=accept-new", f"GlobalKnownHostsFile={os.devnull}", "UpdateHostKeys=no", "LogLevel=ERROR"),
     *("ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=4"),
 )
+
+
+async def read_secret(bus: Bus, name: str) -> str:
+    try:
+        secret = await bus.call(READ_CREDENTIAL, ByName[Nothing](name=name, body=Nothing()))
+    except NotFound:
+        raise RepositoryUnusable(f"The credential is missing: there is no secret {name}. Store it.") from None
+    conceal(secret.value)
+    return secret.value
 
 
 def over_http(git: Git, address: Http, secret: str | None) -> Git:

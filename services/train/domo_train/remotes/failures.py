@@ -9,6 +9,7 @@ from pathlib import Path
 from domo_contracts.values import clipped
 
 _UNREACHABLE = "is unreachable. Check the address, the network, and that its server runs."
+_UNTRUSTED = "There is no trusted TLS connection to {repo}. For a private CA, start the train with GIT_SSL_CAINFO set."
 _CAUSES = (
     (
         r"HOST IDENTIFICATION HAS CHANGED|Host key verification failed",
@@ -30,10 +31,7 @@ _CAUSES = (
         "{repo} refuses the credential. Check that the project has one, that it has not expired, and that it may push.",
     ),
     (r"returned error: 30\d|from redirection", "{repo} redirects. Give the address that it leads to."),
-    (
-        r"certificate|handshake|wrong version number",
-        "There is no trusted TLS connection to {repo}. For a private CA, start the train with GIT_SSL_CAINFO set.",
-    ),
+    (r"certificate|handshake|wrong version number", _UNTRUSTED),
     (
         r"does not appear to be a git repository|not a git repository|is this a git repository",
         "{repo} is not a git repository. Give the repository's top folder, or its clone address.",
@@ -55,6 +53,14 @@ def explained(said: str, repo: str, credential: str | None, known_hosts: Path) -
     words = said.replace(repo.rstrip("/"), "")
     cause = next((text for sign, text in _CAUSES if re.search(sign, words, re.I)), "Git cannot work with {repo}.")
     return quoting(cause.format(repo=repo, credential=credential, known_hosts=known_hosts), said)
+
+
+def unreachable(place: str) -> str:
+    return f"{place} {_UNREACHABLE}"
+
+
+def untrusted(place: str) -> str:
+    return _UNTRUSTED.format(repo=place)
 
 
 def is_outage(explanation: str) -> bool:

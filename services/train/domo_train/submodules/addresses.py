@@ -1,6 +1,7 @@
 """Where a submodule is fetched from, and whether the project's credential goes along. No I/O."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 from domo_contracts.errors import RepositoryUnusable
@@ -53,10 +54,11 @@ def remote_for(project: Project, url: str) -> Remote:
         scheme, host, port = theirs.server
         # A forge serves the same repositories by HTTPS and by SSH, and the credential opens only one of the two.
         other_way = host == ours.server[1] and port == _USUAL_PORTS[scheme] and type(address) is not type(home)
+        trusted = partial(Remote, base=None, credential=project.credential, forge_access=project.forge_access)
         if other_way or (theirs.server == ours.server and isinstance(address, Http)):
-            return Remote(repo=ours.start + theirs.path.lstrip("/"), base=None, credential=project.credential)
+            return trusted(repo=ours.start + theirs.path.lstrip("/"))
         if theirs.server == ours.server:
-            return Remote(repo=address.url, base=None, credential=project.credential)
+            return trusted(repo=address.url)
     if isinstance(address, Ssh):
         raise RepositoryUnusable(f"{url} needs an SSH key, and the project's credential is not for that server.")
     return Remote(repo=address.url, base=None, credential=None)
