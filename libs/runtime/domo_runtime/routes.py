@@ -60,7 +60,7 @@ class Route(Generic[S, Request, Reply]):
 
     async def _handle(self, service: S, tx: Tx, incoming: Incoming, request: Request) -> Reply:
         tx.by = incoming.by
-        return await self.handler(Context(service, incoming.caller, tx), request)
+        return await self.handler(Context(service, incoming.caller, tx, incoming.key), request)
 
     async def _stored(self, database: Database, key: str, fingerprint: bytes) -> Reply | None:
         async with database.begin() as tx:

@@ -3,15 +3,12 @@
 A prompt never starts with outside text, which a CLI could take for a command, and outside text is always fenced.
 """
 
-import re
 from collections.abc import Sequence
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from domo_contracts.agents import Tool
 from domo_contracts.landings import LandingStatus
 from domo_contracts.queues import Comments, QueueKind, StepState
-from domo_contracts.values import clipped, fair_share, gist
+from domo_contracts.values import fair_share
 from domo_engine.documents.store import DocumentGaps
 from domo_engine.models import DocumentRow, JobRow, MessageRow, QueueRow, RunRow, StepRow
 from domo_runtime.prompting import Prompts
