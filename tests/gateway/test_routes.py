@@ -113,6 +113,7 @@ async def test_odd_input_is_never_our_fault(world):
             "NewDecision": {"action": "retry"},
             "OfFinding": {"finding": "1-A1"},
             "Acceptance": {"steps_cap": 10},
+            "Waiver": {"reason": "text"},
             "NewMessage": {"text": "text"},
             "NewToken": {"label": "label", "passphrase": PASSPHRASE},
             "Comments": {"commit": "0" * 40, "comments": [{"path": "file", "line": 1, "text": "text"}]},

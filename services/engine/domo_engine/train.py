@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import func, select, tuple_
+from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.orm import aliased, raiseload
 
 from domo_contracts.landings import LandingMoved, LandingStatus, RequiredState, Stage
@@ -77,7 +78,7 @@ async def _places(tx: Tx) -> dict[int, int]:
 async def _last_statuses(tx: Tx, queues: list[int]) -> dict[int, LandingStatus]:
     """A queue that is taken back loses its status. The feed still has it."""
     moves = select(events.c.queue, events.c.data).where(events.c.queue.in_(queues), events.c.type == LandingMoved.type)
-    rows = await tx.execute(moves.distinct(events.c.queue).order_by(events.c.queue, events.c.seq.desc()))
+    rows = await tx.execute(moves.ext(distinct_on(events.c.queue)).order_by(events.c.queue, events.c.seq.desc()))
     return {row.queue: LandingMoved.model_validate(row.data).status for row in rows}
 
 

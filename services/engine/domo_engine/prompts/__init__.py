@@ -6,6 +6,7 @@ A prompt never starts with outside text, which a CLI could take for a command, a
 from collections.abc import Sequence
 
 from domo_contracts.agents import Tool
+from domo_contracts.intake import Issue
 from domo_contracts.landings import LandingStatus
 from domo_contracts.queues import Comments, QueueKind, StepState
 from domo_contracts.values import fair_share
@@ -82,6 +83,10 @@ def contest_step(original: QueueRow, reason: str) -> str:
     return _render(
         "contest", queue=original, reason=reason, deliveries=deliveries, share=fair_share(texts, _BRIEFS_CHARS)
     )
+
+
+def issue_step(issue: Issue) -> str:
+    return _render("issue", issue=issue)
 
 
 def cron_result(job: JobRow, firing: QueueRow, run: RunRow, findings: str, *, passed: bool) -> str:
