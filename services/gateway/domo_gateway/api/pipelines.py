@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query, Response
+from fastapi.responses import HTMLResponse
 
 from domo_contracts.pipelines import (
     CHOOSE_PIPELINE,
@@ -27,6 +28,7 @@ from domo_contracts.queues import Queue
 from domo_contracts.reports import Report
 from domo_contracts.values import ById, Nothing, Page
 from domo_gateway.access import OperatorRoute
+from domo_gateway.ui import observatory
 from domo_runtime.web.bodies import NoFields
 from domo_runtime.web.routing import Api, Ask, PathId
 
@@ -86,6 +88,14 @@ async def export_report(ask: Ask, number: PathId) -> Response:
     """Canonical JSON. Keep its bytes as they are, for `domo agora verify`."""
     file = Report.of(await get_pipeline(ask, number)).file()
     return Response(file, media_type="application/json", headers=_saved_as(f"agora-{number}.json"))
+
+
+@api.route("GET", "/pipelines/{id}/report.html", GET_PIPELINE, response_class=HTMLResponse)
+async def export_report_page(ask: Ask, number: PathId) -> HTMLResponse:
+    """One file for reading, which runs no script and loads nothing."""
+    file = await observatory.exported(await get_pipeline(ask, number))
+    file.headers.update(_saved_as(f"agora-{number}.html"))
+    return file
 
 
 def _saved_as(name: str) -> dict[str, str]:

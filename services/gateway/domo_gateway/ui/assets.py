@@ -16,6 +16,10 @@ FOLDER = f"/ui/static/{_EDITION}"
 router = APIRouter()
 
 
+def text(name: str) -> str:
+    return _FILES[name].decode()
+
+
 @router.get(FOLDER + "/{name}")
 async def asset(name: str) -> Response:
     if name not in _FILES:

@@ -1,4 +1,4 @@
-"""A file's patch as numbered, highlighted lines."""
+"""A file's patch, or a finding's code, as numbered, highlighted lines."""
 
 import re
 import time
@@ -13,6 +13,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 
+from domo_contracts.findings import Finding
 from domo_contracts.repositories import FileDiff
 from domo_gateway.ui.text import visible
 
@@ -60,16 +61,34 @@ def hunks(files: list[FileDiff], seconds: float = _HIGHLIGHT_SECONDS) -> dict[st
     return {file.path: _hunks(file, deadline) for file in files}
 
 
+def listings(findings: list[Finding]) -> dict[str, list[Line]]:
+    """By id. The lines that a finding names are `marked`."""
+    deadline = time.thread_time() + _HIGHLIGHT_SECONDS
+    return {finding.id: list(_listing(finding, deadline)) for finding in findings}
+
+
+def _listing(finding: Finding, deadline: float) -> Iterator[Line]:
+    if code := finding.code:
+        marked = range(finding.first_line, finding.last_line + 1)
+        html = _highlighted(code.lines, _lexer(finding.file), deadline)
+        for number in range(code.first_line, code.first_line + len(code.lines)):
+            yield Line("marked" if number in marked else "same", number, next(html))
+
+
+def _lexer(file: str) -> Lexer | None:
+    path = PurePosixPath(file)
+    return _lexer_by_name(f"any{path.suffix}" if path.suffix else path.name)
+
+
 @lru_cache(maxsize=256)
-def _lexer(name: str) -> Lexer | None:
+def _lexer_by_name(name: str) -> Lexer | None:
     """Pygments searches every installed package for each name."""
     kind = find_lexer_class_for_filename(name)
     return kind(stripnl=False) if kind else None
 
 
 def _hunks(file: FileDiff, deadline: float) -> list[Hunk]:
-    path = PurePosixPath(file.path)
-    lexer = _lexer(f"any{path.suffix}" if path.suffix else path.name)
+    lexer = _lexer(file.path)
     found = []
     # Not `splitlines`: to git, only a line feed ends a line.
     for text in re.split(r"(?:^|\n)(?=@@ -)", file.patch):

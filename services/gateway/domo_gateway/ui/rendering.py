@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import datetime, timedelta
+from math import ceil
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
@@ -49,8 +50,8 @@ def _dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def _duration(span: timedelta | int) -> str:
-    return duration(span if isinstance(span, int) else round(span.total_seconds()))
+def _duration(span: timedelta | float) -> str:
+    return duration(round(span.total_seconds()) if isinstance(span, timedelta) else ceil(span))
 
 
 def _in_zone(at: datetime, zone: str) -> str:

@@ -18,6 +18,7 @@ from domo_gateway.ui.pages import (
     inbox,
     log_ins,
     overview,
+    pipelines,
     projects,
     queues,
     settings,
@@ -29,7 +30,7 @@ from domo_runtime.web.app import App
 
 _MODULES = (
     *(inbox, chat, queues, train, cron, transcripts, diffs, projects, documents),
-    *(overview, bookings, settings, agents, log_ins),
+    *(pipelines, overview, bookings, settings, agents, log_ins),
 )
 _last = pages()
 

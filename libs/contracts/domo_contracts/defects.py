@@ -1,0 +1,59 @@
+"""A pipeline's record as the pages and the CLI both tell it: its defects, and the evidence for each tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from domo_contracts.findings import Finding, Group, Label, Response, Source
+from domo_contracts.pipelines import PHASE_TITLES, Examination, Phase, PhaseKind, Pipeline, PipelineKind, caught
+
+KINDS = {
+    PipelineKind.FAST: "One implements, and the other reviews.",
+    PipelineKind.STANDARD: "Both plan and criticise. One implements, the other reviews, and both audit blind.",
+    PipelineKind.MAX: "As standard, but both implement, and a rule picks the result that is audited.",
+}
+LABELS = {
+    Label.DISPUTED: "One auditor found it, and the other refutes it.",
+    Label.CROSS_VALIDATED: "Both auditors found it, each without the other.",
+    Label.CONSENSUS: "One auditor found it, and the other confirms it.",
+    Label.SOLO: "One agent found it, and no other confirms it.",
+}
+SOURCES = {Source.REVIEW: PHASE_TITLES[PhaseKind.REVIEW], Source.AUDIT: PHASE_TITLES[PhaseKind.AUDIT]}
+
+
+@dataclass(frozen=True)
+class Defect:
+    group: Group
+    findings: list[Finding]
+    """The worst first."""
+    responses: list[tuple[str, Response]]
+    """Each with the agent who gave it."""
+    caught: bool
+    """The audit found it, and the review missed it."""
+    proposal: int | None
+
+    @property
+    def lead(self) -> Finding:
+        return self.findings[0]
+
+
+def defects(pipeline: Pipeline, examination: Examination) -> Iterator[Defect]:
+    evidence, missed = examination.evidence, caught(examination)
+    by_id = {finding.id: finding for finding in evidence.findings}
+    responses = [(review.agent, response) for review in evidence.cross_reviews for response in review.responses]
+    for group in examination.groups:
+        yield Defect(
+            group,
+            sorted((by_id[each] for each in group.findings), key=lambda finding: finding.severity != group.severity),
+            [(agent, response) for agent, response in responses if response.finding in group.findings],
+            group in missed,
+            next((pipeline.proposals[each] for each in group.findings if each in pipeline.proposals), None),
+        )
+
+
+def place(finding: Finding) -> str:
+    last = f"-{finding.last_line}" if finding.last_line != finding.first_line else ""
+    return f"{finding.file}:{finding.first_line}{last}"
+
+
+def phase_name(phase: Phase) -> str:
+    return PHASE_TITLES[phase.kind] + (f" {phase.round}" if phase.round > 1 else "")

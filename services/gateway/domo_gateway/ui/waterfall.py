@@ -1,0 +1,27 @@
+"""A pipeline's phases as bars along one axis of time, from which the waits are cut out."""
+
+from dataclasses import dataclass
+
+from domo_contracts.pipelines import Phase
+
+_THINNEST = 0.8
+
+
+@dataclass(frozen=True)
+class Bar:
+    left: float
+    width: float
+    """Like `left`, in hundredths of the axis."""
+
+
+def bars(phases: list[Phase]) -> dict[str, Bar]:
+    """By key, for the phases that have begun. A night of waiting for the operator would leave them no width."""
+    starts: dict[str, float] = {}
+    begun = sorted((phase.started_at.timestamp(), phase.key, phase.seconds) for phase in phases if phase.started_at)
+    axis = idle = 0.0
+    for at, key, seconds in begun:
+        idle = max(idle, at - axis)
+        starts[key] = at - idle
+        axis = max(axis, starts[key] + seconds)
+    scale = (100 - _THINNEST) / (axis or 1)
+    return {key: Bar(round(starts[key] * scale, 2), round(seconds * scale + _THINNEST, 2)) for _, key, seconds in begun}
