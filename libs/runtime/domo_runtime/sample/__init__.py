@@ -14,6 +14,9 @@ AGENT_COMMAND = ("sh", "scripted-agent.sh")
 """The script is a file of the repository, so every worker can read it."""
 TITLE = "Teach the greeter to say goodbye"
 STEPS = ("Add a --bye option, with a test", "Describe --bye in the README")
+AGORA_AGENTS = {f"scripted-{part}": ("sh", str(Path(__file__).with_name("agora-agent.sh")), part) for part in "ab"}
+"""Their script holds the plans, so it is no file of the repository, which the auditors get."""
+AGORA_TASK = "Greet each name that is given to greet.sh, on a line of its own"
 
 
 async def remote_in(folder: Path) -> Path:
