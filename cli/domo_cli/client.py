@@ -75,6 +75,10 @@ class Gateway:
     def delete(self, path: str) -> None:
         self._call(self._http.build_request("DELETE", self._api(path)), Nothing)
 
+    def download(self, path: str) -> bytes:
+        """The reply exactly as it came."""
+        return self._succeeded(self._http.build_request("GET", self._api(path))).content
+
     def unready(self) -> str | None:
         """Why the stack is not ready, or None if it is."""
         response = self._exchange(self._http.build_request("GET", f"{self.url}/readyz"), pauses=())
@@ -84,9 +88,12 @@ class Gateway:
         return f"{self.url}/api/v1{path}"
 
     def _call(self, request: httpx.Request, reply: type[M]) -> M:
+        return self._parse(self._succeeded(request), reply)
+
+    def _succeeded(self, request: httpx.Request) -> httpx.Response:
         response = self._exchange(request, _PAUSES if request.method == "POST" else ())
         if response.is_success:
-            return self._parse(response, reply)
+            return response
         problem = self._parse(response, Problem)
         if problem.code == Unavailable.code:
             raise Unreachable(problem.detail)

@@ -17,7 +17,7 @@ from domo_contracts.settings import Settings
 from domo_contracts.transcripts import TranscriptEntry
 
 _POLL_SECONDS = 0.5
-_AT_WORK = (QueueState.OPEN, QueueState.LANDING)
+AT_WORK = (QueueState.OPEN, QueueState.LANDING)
 
 
 class Follower:
@@ -56,6 +56,9 @@ class Follower:
                     if not away:
                         say(plain("The stack does not answer. Waiting for it; Ctrl-C leaves.", "yellow"), console=err)
                     away, resting = True, False
+        self._rested(queue)
+
+    def _rested(self, queue: Queue) -> None:
         self._emit("queue", queue, *self._view.rested(queue))
 
     def _runs(self) -> list[Run]:
@@ -71,7 +74,7 @@ class Follower:
         resting = all(run.id in self._ended for run in runs)
         if resting:
             self._show_results(queue, but=None)
-        return queue, resting and queue.state not in _AT_WORK
+        return queue, resting and queue.state not in AT_WORK
 
     def _show_run(self, run: Run, queue: Queue) -> None:
         if run.id not in self._cursors:

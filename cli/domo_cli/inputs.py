@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import textwrap
+from contextlib import nullcontext
 from getpass import getpass
 from pathlib import Path
 from typing import Annotated
@@ -53,23 +54,33 @@ def expanded(typed: str | Path) -> Path:
     return Path(os.path.expanduser(typed))  # noqa: PTH111  Path.expanduser raises for an unknown user.
 
 
+def _within(limit: int, data: bytes, source: object) -> bytes:
+    if len(data) > limit:
+        raise Failure(f"{source} is larger than the limit of {limit // 2**20} MiB.")
+    return data
+
+
 def _decoded(data: bytes, source: object) -> str:
-    if len(data) > limits.BODY_BYTES:
-        raise Failure(f"{source} is larger than the limit of {limits.BODY_BYTES // 2**20} MiB.")
     try:
-        return data.decode("utf-8-sig")
+        return _within(limits.BODY_BYTES, data, source).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Failure(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_text(path: Path) -> str:
-    if path == STDIN:
-        return _decoded(sys.stdin.buffer.read(limits.BODY_BYTES + 1), "Standard input")
+def source_of(path: Path) -> str:
+    return "Standard input" if path == STDIN else str(path)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
-        with expanded(path).open("rb") as file:
-            return _decoded(file.read(limits.BODY_BYTES + 1), path)
+        with nullcontext(sys.stdin.buffer) if path == STDIN else expanded(path).open("rb") as file:
+            return _within(limit, file.read(limit + 1), source_of(path))
     except OSError as error:
         raise Failure(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    return _decoded(read_bytes(path, limits.BODY_BYTES), source_of(path))
 
 
 def read_steps(path: Path) -> list[str]:

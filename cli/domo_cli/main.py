@@ -7,6 +7,7 @@ import typer
 
 from domo_cli.commands import (
     agents,
+    agora,
     backup,
     bookings,
     chat,
@@ -42,6 +43,7 @@ app = typer.Typer(
 for module in (up, backup, demo, doctor, session, watching, train, chat, bookings, controls, settings):
     app.add_typer(module.app)
 app.add_typer(queues.app, name="queues")
+app.add_typer(agora.app, name="agora")
 app.add_typer(projects.app, name="projects")
 app.add_typer(documents.app, name="docs")
 app.add_typer(cron.app, name="cron")

@@ -19,7 +19,7 @@ from domo_cli.views import diffs, queues
 from domo_cli.views.remedies import remedy
 from domo_contracts import limits
 from domo_contracts.projects import LandingMode
-from domo_contracts.queues import HoldKind, Queue, QueueState
+from domo_contracts.queues import HoldKind, Queue, QueueKind, QueueState
 from domo_contracts.repositories import Diff
 
 app = group()
@@ -56,7 +56,7 @@ def _act(
     report(output, gateway.send("POST", f"/queues/{queue}/{verb}", Queue, body), following)
 
 
-def _can_ask(output: Output) -> bool:
+def can_ask(output: Output) -> bool:
     return sys.stdin.isatty() and not output.as_json
 
 
@@ -79,7 +79,7 @@ def accept(
     if wanted:
         cap = cap or found.steps_cap
     if cap is None:
-        if not _can_ask(output):
+        if not can_ask(output):
             raise Failure(f"Give a step cap. Suggested: {remedy('proposal', found)}")
         say(*queues.record(found), "")
         cap = typer.prompt("How many steps may it take in all", default=found.suggested_cap, type=int)
@@ -125,7 +125,7 @@ def message(
     _act(gateway, output, queue, "messages", body, follow=follow)
 
 
-def _whole_diff(gateway: Gateway, queue: int) -> Diff:
+def whole_diff(gateway: Gateway, queue: int) -> Diff:
     pages = [gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS)]
     while after := pages[-1].next:
         pages.append(gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS, after=after))
@@ -142,7 +142,7 @@ def diff(
     stat: Annotated[bool, Option("--stat", help="Only list the files.")] = False,
 ) -> None:
     """Show what a queue would land."""
-    whole = _whole_diff(gateway, queue)
+    whole = whole_diff(gateway, queue)
     output.show(whole, *(() if stat else diffs.patches(whole)), *diffs.summary(whole))
 
 
@@ -176,9 +176,11 @@ def land(
     """Show the diff, and confirm that very commit."""
     if commit is None:
         found = gateway.get(f"/queues/{queue}", Queue)
+        if found.kind is QueueKind.PIPELINE:
+            raise Failure(f"Queue {queue} is a pipeline, which lands by your decision. See: domo agora show {queue}")
         if all(hold.kind is not HoldKind.CONFIRM for hold in found.holds):
             raise Failure(f"Queue {queue} does not wait for a confirmation: it is {queues.state(found)}.")
-        whole = _whole_diff(gateway, queue)
+        whole = whole_diff(gateway, queue)
         commit = whole.commit
         if not output.as_json:
             say(*(() if yes else diffs.patches(whole)), *diffs.summary(whole))
@@ -186,7 +188,7 @@ def land(
                 say(plain("The project has no check, so nothing has tested this commit.", "yellow"))
             if found.landing_status and (protected := found.landing_status.protected):
                 say(plain(f"It changes protected paths, which a push alone may run: {', '.join(protected)}", "yellow"))
-        if not yes and not _can_ask(output):
+        if not yes and not can_ask(output):
             raise Failure(f"Not confirmed. To land this: domo queues land {queue} --commit {commit[:12]}")
         if not yes and not typer.confirm("Land it?"):
             raise Failure(f"Not confirmed. To ask for changes: domo queues message {queue} 'What to change'")

@@ -89,6 +89,7 @@ def children(queue: Queue, *origins: QueueOrigin) -> str | None:
 def record(queue: Queue) -> Iterator[TextType]:
     yield plain(queue.title, "bold")
     is_work = queue.kind is QueueKind.WORK
+    with_agora = queue.kind is QueueKind.PIPELINE or any(step.origin is StepOrigin.TURN for step in queue.steps)
     facts = {
         "project": queue.project,
         "agent": queue.agent,
@@ -105,6 +106,7 @@ def record(queue: Queue) -> Iterator[TextType]:
         "head": queue.head,
         "landing": landing(queue.landing_status) if queue.landing_status else queue.landing if is_work else None,
         "pull request": queue.landing_status and queue.landing_status.pull and queue.landing_status.pull.url,
+        "findings": f"domo agora show {queue.id}" if with_agora else None,
         "usage": spent(queue.usage),
         "budget": against(queue.spent, queue.budget),
     }

@@ -24,6 +24,8 @@ def remedy(kind: str, queue: Queue) -> str:
             return f"domo queues waive {queue.id} 'Why it may land without'"
         case HoldKind.REVIEW if queue.landing_status and queue.landing_status.pull:
             return queue.landing_status.pull.url
+        case HoldKind.DECISION:
+            return f"domo agora show {queue.id}"
         case HoldKind.IDLE:
             return f"domo chat --continue {queue.id}"
         case HoldKind.BUDGET | HoldKind.SIGN_IN:

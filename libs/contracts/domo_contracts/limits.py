@@ -47,6 +47,7 @@ SEARCHED_BYTES = 400_000
 """The distinct words of one queue or one document. PostgreSQL holds 1 MB of them, their stems included."""
 PAGE_ITEMS = 200
 BODY_BYTES = 4 * 2**20
+REPORT_BYTES = 64 * 2**20
 BUS_MESSAGE_BYTES = 8 * 2**20
 PACK_BYTES = 512 * 2**20
 """What one hand-over may send to the train."""
