@@ -29,6 +29,9 @@ STEPS_CAP = 1_000
 PROPOSALS_PER_QUEUE = 10
 """Open ones, which the operator has neither accepted nor rejected."""
 PROPOSALS_PER_AGENT = 50
+PROPOSALS_FROM_ISSUES = 50
+"""Open ones, in one project."""
+ISSUE_CHARS = 20_000
 JOBS_PER_PROJECT = 100
 BOOKING_SECONDS = 24 * 3600
 BOOKINGS_PER_AGENT = 50

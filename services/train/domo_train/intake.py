@@ -58,8 +58,6 @@ def bounded(issue: Issue) -> api.Issue:
 
 async def _read(train: Train, project: Project) -> api.Taken:
     assert project.intake_label is not None
-    if not project.by_pull_request:
-        raise RepositoryUnusable("The project has an `intake_label`, but no `forge`. Set the one or clear the other.")
     async with train.forges.connect(project) as forge:
         issues = {issue.number: issue for issue in await forge.issues(project.intake_label)}
     new = (await train.bus.call(api.SIFT_ISSUES, api.IssueNumbers(project=project.name, numbers=list(issues)))).numbers
@@ -93,14 +91,14 @@ class Intake:
         self._train = train
         self._last_read: dict[int, Project] = {}
         """The projects whose last reading worked, as they were then."""
-        self._loop = Loop("intake", self.tick, every=_IDLE_SECONDS)
+        self._loop = Loop("intake", self._tick, every=_IDLE_SECONDS)
 
     async def start(self, tasks: Tasks) -> None:
         for event in _WAKING:
             await self._train.bus.watch(event.subject(), self._loop.wake)
         tasks.start(self._loop.run())
 
-    async def tick(self) -> float | None:
+    async def _tick(self) -> float | None:
         projects = (await self._train.bus.call(api.LIST_INTAKES, Nothing())).items
         for ended in await asyncio.gather(*map(self._poll, projects), return_exceptions=True):
             if isinstance(ended, DomoError):
