@@ -148,7 +148,7 @@ async def furnish(world, sandbox):
     await (await sandbox.turn()).end()
     await op.until(landed, reason="confirm")
     await op.post(f"/queues/{landed}/land")
-    await op.until(landed, outcome="landed")
+    commit = (await op.until(landed, outcome="landed"))["landed_commit"]
 
     ready, turn = await work("Add a CSV export to the orders page", "Add the export. Stream the rows.")
     lock = "".join(f"package-{number}==1.{number}\n" for number in range(400))
@@ -196,6 +196,8 @@ async def furnish(world, sandbox):
         **unattended,
         "run": f"/ui/runs/{turn.lease.run}",
         "diff": f"/ui/queues/{ready}/diff",
+        "train": "/ui/train",
+        "why": f"/ui/why?commit={commit}",
         "projects": "/ui/projects",
         "new-project": "/ui/new-project",
         "project": "/ui/projects/shop",

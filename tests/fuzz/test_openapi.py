@@ -92,13 +92,17 @@ async def fuzz(world, url, examples, **plan):
 
 @pytest.fixture
 async def stocked(world, sandbox):  # noqa: F811
-    """A project with documents, a queue that waits to land, a run that is live, and a booking."""
+    """A project with documents, a landed queue, one that waits to land, a run that is live, and a booking."""
     await sandbox.bus.report_ready()
     op = world.operator
     remote = await world.add_project()
     await op.put("/projects/shop/documents/plan", text="Sell hats.")
     await op.post("/agents", name="claude", harness="claude")
-    landing = await op.start("Add a hat")
+    landed = await op.start("Add a cap")
+    await (await sandbox.turn()).deliver(files={"cap.txt": "A cap\n"})
+    await op.until(landed, reason="confirm")
+    await op.post(f"/queues/{landed}/land")
+    landing = await op.start("Add a hat", after=landed)
     await (await sandbox.turn()).deliver(files={"hat.txt": "A hat\n"})
     await op.until(landing, reason="confirm")
     running = await op.start("First", "Second")
@@ -119,6 +123,7 @@ async def stocked(world, sandbox):  # noqa: F811
     renewing = asyncio.create_task(keep_running())
     yield {
         "remote": str(remote),
+        "landed": await op.queue(landed),
         "landing": landing,
         "running": running,
         "worker": turn.task.token,
@@ -168,6 +173,7 @@ async def test_the_gateway(world, stocked, sandboxes, hooks):  # noqa: F811
         "/bookings": stocked["booking"],
         "/queues": stocked["running"],
         "/runs": 1,
+        "/provenance": stocked["landed"]["landed_commit"],
         "project": "shop",
         "projects": ["shop"],
         "agent": "claude",
@@ -188,6 +194,7 @@ async def test_the_gateway(world, stocked, sandboxes, hooks):  # noqa: F811
         "remove_job": {"/cron": jobs[1]},
         "revoke_token": {"/tokens": spare_token},
         "reject_queue": {"/queues": await op.propose("Rejected")},
+        "revert_queue": {"/queues": stocked["landed"]["id"]},
         "cancel_queue": {"/queues": await op.start("Cancelled", agent="claude")},
         **{name: {"/queues": landing} for name in ("read_diff", "send_comments", "land_queue")},
         **{name: {"/agents": "far"} for name in ("replace_agent_token", "revoke_agent_token")},
