@@ -34,6 +34,7 @@ test: test-setup
 	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-full: test-setup
+	@scripts/gitea
 	@scripts/hermes
 	$(PYTEST) -m slow --ignore tests/compose $(ARGS)
 	$(if $(ARGS),,@$(MAKE) --no-print-directory test-docker)

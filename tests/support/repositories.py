@@ -41,3 +41,20 @@ def bare_remote(folder, files=None, branch="main"):
     git(folder.parent, "clone", "--quiet", "--bare", str(clone), str(folder))
     git(clone, "remote", "add", "origin", str(folder))
     return folder
+
+
+def http_backend(root, request, body, **env):
+    """The status, headers and body with which git answers an `http.server` request for a repository in `root`."""
+    path, _, query = request.path.partition("?")
+    env |= {**GIT_ENV, "GIT_PROJECT_ROOT": str(root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "domo"}
+    env |= {"REQUEST_METHOD": request.command, "PATH_INFO": path, "QUERY_STRING": query}
+    passed = {
+        "CONTENT_TYPE": "Content-Type",
+        "GIT_PROTOCOL": "Git-Protocol",
+        "HTTP_CONTENT_ENCODING": "Content-Encoding",
+    }
+    env |= {variable: request.headers.get(header, "") for variable, header in passed.items()}
+    done = subprocess.run(["git", "http-backend"], env=env, input=body, capture_output=True, check=False)
+    head, _, answer = done.stdout.partition(b"\r\n\r\n")
+    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+    return int(headers.pop("Status", "200")[:3]), headers, answer

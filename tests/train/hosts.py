@@ -19,6 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.repositories import http_backend
 from tests.support.waiting import eventually
 
 
@@ -60,20 +61,14 @@ class _Backend(BaseHTTPRequestHandler):
             return self._reply(301, {"Location": host.moved_to + self.path})
         if host.down:
             return self._reply(503, {})
-        path, _, query = self.path.partition("?")
+        path = self.path.partition("?")[0]
         if "/info/lfs/" in path:
             return self._large_files(*path.split("/info/lfs/"), body)
-        env = {"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": str(host.root), "GIT_HTTP_EXPORT_ALL": "1"}
-        env |= {"REQUEST_METHOD": self.command, "PATH_INFO": path, "QUERY_STRING": query, "REMOTE_USER": "domo"}
-        env |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "GIT_CONFIG_NOSYSTEM": "1"}
-        env |= {"GIT_PROTOCOL": self.headers.get("Git-Protocol", "")}
-        done = subprocess.run(["git", "http-backend"], env=env, input=body, capture_output=True, check=False)
+        answer = http_backend(host.root, self, body)
         if path.endswith("git-receive-pack") and host.fails_after_push:
             host.down = True
             return self._reply(502, {})
-        head, _, answer = done.stdout.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return self._reply(int(headers.pop("Status", "200")[:3]), headers, answer)
+        return self._reply(*answer)
 
     def _large_files(self, repository, path, body):
         """The Git LFS batch API, over the folder in which git-lfs itself would keep the files."""

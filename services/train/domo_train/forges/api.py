@@ -125,11 +125,10 @@ class Api:
             async with self._reaching():
                 reply = await self.http.request(method, url, json=body, headers=headers)
             # GitHub redirects for a repository that was renamed: 301 for a GET, and 307 otherwise.
-            if not (
-                reply.next_request and reply.next_request.method == method and self._is_ours(reply.next_request.url)
-            ):
+            onward = reply.next_request
+            if not (onward and onward.method == method and self._is_ours(onward.url)):
                 break
-            url = reply.next_request.url
+            url = onward.url
         if known and reply.status_code == 304:
             reply = known
         if method == "GET" and reply.status_code == 200 and "etag" in reply.headers:

@@ -1,16 +1,17 @@
 """Gitea, and Forgejo, which has the same API for all of this but the logs of its jobs."""
 
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 import httpx
 
 from domo_contracts import limits
+from domo_contracts.errors import RateLimited, RepositoryUnusable
 from domo_contracts.forges import Way
 from domo_train.forges.api import Json
 from domo_train.forges.client import Client, Findings, label_filter, login, reviews_from
-from domo_train.forges.interface import Check, CheckState, Issue, Merge, PullRequest, Reviews, Rules
+from domo_train.forges.interface import Check, CheckState, Issue, Merge, MergeResult, PullRequest, Reviews, Rules
 
 _STATUSES = {"pending": CheckState.PENDING} | dict.fromkeys(("success", "warning", "skipped"), CheckState.PASSED)
 
@@ -94,6 +95,18 @@ class Gitea(Client):
 
     async def rerun(self, check: Check) -> bool:
         return False
+
+    async def merge(self, number: int, commit: str, rules: Rules, message: str) -> MergeResult:
+        result = await super().merge(number, commit, rules, message)
+        # To a branch that is behind, Gitea answers with a bare 500. That fast-forward has not happened, and cannot.
+        with suppress(RepositoryUnusable, RateLimited):
+            if result.outcome is Merge.UNKNOWN and await self._diverged(commit, (await self.pull(number)).base):
+                return MergeResult(Merge.REFUSED, "The branch is behind its base.")
+        return result
+
+    async def _diverged(self, commit: str, base: str) -> bool:
+        ranges = (f"{commit}...{quote(base)}", f"{quote(base)}...{commit}")
+        return all([(await self._api.get(f"{self._repo}/compare/{each}"))["total_commits"] for each in ranges])
 
     async def _ask_to_merge(self, number: int, commit: str, method: str, title: str, body: str) -> httpx.Response:
         wanted = {"Do": method, "head_commit_id": commit}
