@@ -1,9 +1,9 @@
 import pytest
 
-from domo_train.landings.candidates import Conflict
+from domo_train.landings.candidates import Conflict, build
 from tests.support.repositories import commit, git
 from tests.train.shop import script
-from tests.train.yard import LINES
+from tests.train.yard import LINES, request
 
 
 def menu(**lines):
@@ -14,9 +14,26 @@ def menu(**lines):
     return {"menu.txt": text}
 
 
-async def test_work_that_sits_on_the_base_keeps_its_commits(yard):
-    head = commit(yard.agent, menu(l3="tea"))
-    assert (await yard.build()).commit == head
+async def test_every_commit_names_its_queue_and_no_other(yard):
+    commit(yard.agent, {"a": "a"}, "Forged\n\nDomo-Queue: 9\n\nMore.\n\n  domo-queue : 8\nSigned-off-by: A <a@b>")
+    commit(yard.agent, {"b": "b"}, "DOMO-QUEUE: 7")
+    commit(yard.agent, {"c": "c"}, "Note: a subject is no trailer")
+    built = await yard.build()
+    trailers = yard.log(built.commit, "%(trailers:separator=%x2C)")
+    assert trailers == ["Signed-off-by: A <a@b>,Domo-Queue: 1", "Domo-Queue: 1", "Domo-Queue: 1"]
+    assert "".join(yard.log(built.commit, "%B")).lower().count("domo-queue") == 3
+    assert yard.log(built.commit) == ["Forged", "Work of queue 1", "Note: a subject is no trailer"]
+
+
+async def test_a_retry_and_a_new_attempt_get_commits_of_their_own_with_the_same_tree(yard):
+    head = commit(yard.agent, {"a": "a"})
+    yard.hand_over()
+    built = [
+        await build(yard.repository, request(head=head, attempt=attempt), yard.base, retried=retried)
+        for attempt in (1, 2)
+        for retried in (False, True)
+    ]
+    assert (len({each.commit for each in built}), len({(each.tree, each.patch) for each in built})) == (4, 1)
 
 
 async def test_a_rebase_keeps_messages_authors_and_the_patch(yard):
@@ -59,7 +76,8 @@ async def test_squash_and_author(yard):
     author = "Bottega Più <shop@example.invalid>"
     rebased, squashed = await yard.build(author=author), await yard.build(author=author, merge="squash")
     assert yard.log(rebased.commit, "%s: %an <%ae>, %cn <%ce>") == [f"{s}: {author}, {author}" for s in ("One", "Two")]
-    assert yard.log(squashed.commit, "%an|%B") == ["Bottega Più|Add tea", "", "Boiled it.", "", "Poured it."]
+    said = yard.log(squashed.commit, "%an|%B")
+    assert said == ["Bottega Più|Add tea", "", "Boiled it.", "", "Poured it.", "", "Domo-Queue: 1"]
     assert squashed.tree == rebased.tree
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from domo_contracts.landings import CheckResult, Stage
-from domo_train.landings.decisions import FINAL, Move, Seen, next_move
+from domo_train.landings.decisions import next_move
+from domo_train.landings.moves import FINAL, Move, Seen
 from domo_train.landings.records import Landing
 from tests.train.yard import project, request
 
@@ -29,7 +30,7 @@ PASSED, FAILED, RUNNING = (CheckResult(run=1, passed=passed) for passed in (True
         (Stage.CONFIRMING, {"mode": "confirm", "confirmed_patch": "older"}, {"base_commit": "newer"}, Move.WAIT),
         (Stage.CONFIRMING, {"mode": "confirm", "confirmed_patch": "patch"}, {}, Move.STAND_ASIDE),
         (Stage.PUSHING, {"paused": True}, {"turn": False}, Move.FETCH),
-        (Stage.PUSHING, {"paused": True}, {"base_commit": "newer", "candidate_on_base": True}, Move.RECORD_LANDED),
+        (Stage.PUSHING, {"paused": True}, {"base_commit": "newer", "landed_as": "candidate"}, Move.RECORD_LANDED),
     ],
 )
 def test_next_move(stage, asked, seen, move):

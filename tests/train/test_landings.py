@@ -88,20 +88,6 @@ async def test_a_conflict_goes_back_to_the_agent_and_its_repair_is_confirmed_ane
 
 
 @pytest.mark.slow
-async def test_two_queues_that_pass_alone_and_fail_together(shop, remote):
-    await shop.open(remote)
-    first, second, same = await shop.work({"lemon": "slice"}, {"milk": "cold"}, {"lemon": "slice"})
-    for _ in range(2):
-        check = await shop.check()
-        await shop.end(check, passed=not {"lemon", "milk"} <= set(await shop.files_under(check)))
-
-    repair = await shop.order()
-    assert (repair.checkout.queue, "1 test failed" in repair.task.prompt) == (second, True)
-    assert await shop.landed(first) == git(remote, "rev-parse", "main")
-    await shop.until(same, outcome="done")
-
-
-@pytest.mark.slow
 async def test_a_restart_at_each_stage_costs_no_check_and_lands_once(shop, remote):
     await shop.open(remote, landing="confirm", merge="squash")
     pushes = count_pushes(remote, f"until [ -e {remote}/go ]; do sleep 0.02; done")
@@ -150,7 +136,7 @@ async def test_a_refused_push_is_retried_quietly_and_can_be_cancelled(shop, remo
 async def test_a_dirty_checkout_or_a_pause_holds_up_no_other_landing(shop, tmp_path):
     remote = checkout(tmp_path / "shop")
     (remote / "tea").write_text("mine")
-    await shop.open(remote)
+    await shop.open(remote, batch_size=1)
     obstructed, paused, free = await shop.work({"tea": "green"}, {"lemon": "slice"}, {"milk": "cold"})
     await shop.pass_check()
     assert "'tea'" in await shop.obstacle(obstructed)

@@ -30,11 +30,13 @@ from domo_contracts import (
     transcripts,
     turns,
     vault,
+    waivers,
 )
 from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import Event, event_subject
 
 _MODULES = (
+    waivers,
     *(intake, provenance, train),
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
     *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, turns, vault),

@@ -188,6 +188,20 @@ class CheckResult(Model):
     """None until the run has ended. `RunEnded` says when to ask again."""
 
 
+class QueueIds(Model):
+    items: list[int]
+
+
+class ClosedQueue(Model):
+    queue: int
+    project: Project | None
+    """None if it has been removed."""
+
+
+class ClosedQueues(Model):
+    items: list[ClosedQueue]
+
+
 class LandingMoved(Event):
     source: ClassVar = TRAIN
     type: ClassVar = "landing.moved"
@@ -206,5 +220,7 @@ class LandingMoved(Event):
 LIST_LANDING_REQUESTS = Call(ENGINE, "landings.requests", Nothing, LandingRequests, {TRAIN})
 REPORT_LANDING = Call(ENGINE, "landings.report", LandingReport, Nothing, {TRAIN}, (LeaseLost, WrongState))
 """`LeaseLost`: the attempt is over. `WrongState`: no leave to push, because the queue is paused."""
+LIST_CLOSED = Call(ENGINE, "landings.closed", QueueIds, ClosedQueues, {TRAIN})
+"""Those of these queues that are closed, and so need their branches on a forge no longer."""
 REQUEST_CHECK = Call(ENGINE, "landings.check", CheckRequest, CheckResult, {TRAIN}, (LeaseLost,))
 """Starts the project's check on that commit, or says how it went. A changed `setup` or `check` starts it again."""

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from domo_contracts.values import clipped, gist
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """In a fence that nothing inside can close."""
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence}\n{text.rstrip()}\n{fence}"
@@ -25,7 +25,7 @@ class Prompts:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.filters |= {"fenced": _fenced, "gist": gist, "clipped": clipped}
+        self._templates.filters |= {"fenced": fenced, "gist": gist, "clipped": clipped}
 
     def render(self, name: str, /, **values: object) -> str:
         return self._templates.get_template(f"{name}.md.j2").render(values).strip()

@@ -130,7 +130,7 @@ def _subject_view(item: InboxRow) -> api.InboxItem:
 
 
 def _view(item: InboxRow, queue: QueueRow) -> api.InboxItem:
-    landing = queue.landing_status if item.kind == HoldKind.CONFIRM else None
+    landing = queue.landing_status if item.kind in (HoldKind.CONFIRM, HoldKind.WAIVER) else None
     return api.InboxItem(
         id=item.id,
         kind=item.kind,

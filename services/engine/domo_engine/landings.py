@@ -8,10 +8,11 @@ from domo_contracts.errors import LeaseLost, WrongState
 from domo_contracts.landings import Stage
 from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunKind
-from domo_contracts.values import Nothing, clipped, fair_share, gist
-from domo_engine import prompts
+from domo_contracts.values import Nothing, clipped, fair_share
+from domo_engine.landing_holds import hold_as_needed
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow
 from domo_engine.projects import project_view
+from domo_engine.prompts.repairs import repair_step
 from domo_engine.queues import store
 from domo_engine.queues.guards import is_pushing
 from domo_engine.queues.settling import close, reopen, settle
@@ -59,18 +60,33 @@ async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
     assert queue.landing_status is not None
     briefs = _briefs(queue)
     share = fair_share(briefs, _BRIEFS_CHARS)
+    # A resume lifts this hold. If the review is still wanted, the train has to say so again.
+    unheard = queue.landing_status.stage == Stage.REVIEWING and HoldKind.REVIEW not in queue.holds
     return api.LandingRequest(
         queue=queue.id,
         attempt=queue.attempt,
         project=project_view(queue.project),
         title=queue.title,
         briefs=[clipped(brief, share) for brief in briefs],
+        issue=queue.issue,
         head=queue.head,
         mode=queue.landing or queue.project.landing,
         confirmed_patch=queue.confirmed_patch,
+        waived=queue.waived,
         paused=await _is_paused(tx, queue),
         retries=queue.retries,
-        status=queue.landing_status,
+        status=api.LandingStatus() if unheard else queue.landing_status,
+    )
+
+
+@routes.handle(api.LIST_CLOSED)
+async def list_closed(ctx: Ctx, asked: api.QueueIds) -> api.ClosedQueues:
+    query = select(QueueRow).where(QueueRow.id.in_(asked.items), QueueRow.phase == Phase.CLOSED)
+    return api.ClosedQueues(
+        items=[
+            api.ClosedQueue(queue=queue.id, project=None if queue.project.removed_at else project_view(queue.project))
+            for queue in (await ctx.tx.scalars(query)).unique()
+        ]
     )
 
 
@@ -106,20 +122,18 @@ async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
     before, queue.landing_status = queue.landing_status, status
     match status.stage:
         case Stage.LANDED:
-            queue.landed_commit = status.candidate
+            queue.landed_commit = status.landed_commit
             await close(tx, queue, Outcome.LANDED)
         case Stage.EMPTY:
             await close(tx, queue, Outcome.DONE)
-        case Stage.CONFLICT:
-            await _send_back(tx, queue, prompts.conflict_step(queue, status))
-        case Stage.REFUSED:
-            await _send_back(tx, queue, prompts.unlandable_step(queue, status))
-        case Stage.RED:
+        case Stage.CONFLICT | Stage.REFUSED | Stage.RED | Stage.ALTERED:
             check = select(RunRow).where(RunRow.queue_id == queue.id, RunRow.commit == status.candidate)
             check = check.where(RunRow.kind == RunKind.CHECK, RunRow.cause.in_(VERDICTS)).order_by(RunRow.id.desc())
-            await _send_back(tx, queue, prompts.red_step(queue, status, (await tx.scalars(check.limit(1))).one()))
+            await _send_back(tx, queue, repair_step(queue, request, await tx.scalar(check.limit(1))))
         case _:
-            _hold_as_needed(tx, queue, status, was_obstructed=before is not None and before.obstacle is not None)
+            if before and before.batch != status.batch:  # The check of a batch that has broken up is of no use.
+                await store.call_off_run(tx, queue)
+            hold_as_needed(tx, queue, status, _briefs(queue), was_obstructed=bool(before and before.obstacle))
     await settle(tx, queue)
     return Nothing()
 
@@ -127,21 +141,3 @@ async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
 async def _send_back(tx: Tx, queue: QueueRow, prompt: str) -> None:
     await reopen(tx, queue)
     await store.add_next_step(tx, queue, prompt, StepOrigin.REPAIR)
-
-
-def _hold_as_needed(tx: Tx, queue: QueueRow, status: api.LandingStatus, *, was_obstructed: bool) -> None:
-    obstacle = status.obstacle
-    current = obstacle and (HoldKind.VAULT_LOCKED if obstacle.vault_locked else HoldKind.FAILED)
-    if was_obstructed:
-        store.release(tx, queue, *{HoldKind.VAULT_LOCKED, HoldKind.FAILED} - {current})
-    if obstacle and current:
-        store.hold(tx, queue, current, obstacle.detail)
-
-    if status.stage == Stage.CONFIRMING and status.patch != queue.confirmed_patch:
-        checked = "The project has no check, so this is unchecked." if status.unchecked else "The check has passed."
-        changed = " The rebase changed what you confirmed." if queue.confirmed_patch else ""
-        said = "".join(f"\nIts last brief: {gist(brief, 400)}" for brief in _briefs(queue)[-1:])
-        detail = f"{checked}{changed} Confirm to land it on {queue.project.base}.{said}"
-        store.hold(tx, queue, HoldKind.CONFIRM, detail)
-    else:
-        store.release(tx, queue, HoldKind.CONFIRM)

@@ -13,6 +13,7 @@ from domo_engine import (
     grants,
     inbox,
     intake,
+    landing_holds,
     landings,
     metrics,
     projects,
@@ -51,7 +52,8 @@ ROUTES = [
     module.routes
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
-        *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts, landings),
+        *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts),
+        *(landings, landing_holds),
         *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals),
     )

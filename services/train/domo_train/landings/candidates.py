@@ -14,6 +14,7 @@ from domo_contracts.landings import LandingRequest
 from domo_contracts.projects import MergeMethod
 from domo_runtime.git import GitFailed
 from domo_runtime.scratch import scratch_in
+from domo_train.landings.trailers import with_trailer
 from domo_train.repositories.diffs import patch_identity
 from domo_train.repositories.history import Work, own_work
 from domo_train.repositories.store import Repository, shown
@@ -35,12 +36,16 @@ class Conflict:
 
 def recipe(request: LandingRequest) -> str:
     """Changes when the same head on the same base would give another candidate, or another verdict on it."""
-    squashed = request.project.merge is MergeMethod.SQUASH
-    settings = [request.project.author, _squash_message(request) if squashed else None, request.project.files]
+    project = request.project
+    message = _squash_message(request) if project.merge is MergeMethod.SQUASH else None
+    marks = [request.head_audited, request.head_confirmed]
+    settings = [project.author, message, project.files, project.protected_paths, project.forge, marks]
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
-async def build(repository: Repository, request: LandingRequest, base_commit: str) -> Candidate | Conflict | None:
+async def build(
+    repository: Repository, request: LandingRequest, base_commit: str, *, retried: bool = False
+) -> Candidate | Conflict | None:
     """None if the work changes nothing on that base."""
     work = await own_work(repository, request.project.base, request.head)
     if not work.commits:
@@ -49,13 +54,42 @@ async def build(repository: Repository, request: LandingRequest, base_commit: st
         options = ("-r", "-z", "--name-only", "--diff-filter=AMT")
         differing = await repository.git.run("diff-tree", *options, base_commit, request.head, allow=(0,))
         return _conflict(differing.stdout.split(b"\0")[:-1])
-    commit = await _Builder(repository, request, work, base_commit).build()
-    if isinstance(commit, Conflict):
+    # A verdict sticks to a commit. So each attempt, and each retry, gets one of its own: the same, but a little later.
+    commit = await _Builder(repository, request, work).build(base_commit, delay=2 * (request.attempt - 1) + retried)
+    if commit is None or isinstance(commit, Conflict):
         return commit
-    tree = await repository.tree(commit)
-    if tree == await repository.tree(base_commit):
-        return None
-    return Candidate(commit, tree, await patch_identity(repository, base_commit, commit))
+    return Candidate(commit.id, commit.tree, await patch_identity(repository, base_commit, commit.id))
+
+
+async def keeps_the_patch(repository: Repository, request: LandingRequest, candidate: Candidate) -> bool:
+    """Whether the candidate makes the very changes that the head makes where it forked."""
+    if await repository.tree(request.head) == candidate.tree:
+        return True
+    forks = (await own_work(repository, request.project.base, request.head)).forks
+    return len(forks) == 1 and await patch_identity(repository, forks[0], request.head) == candidate.patch
+
+
+async def merged(repository: Repository, forks: list[str], ours: str, theirs: str) -> str | Conflict:
+    """The tree of a three-way merge."""
+    # `merge-tree --write-tree` needs git 2.38. This is as cheap: to git, a file that is missing from the work
+    # tree is unchanged, so only the files that the merge touches are ever written.
+    with scratch_in(repository.folder) as scratch:
+        files = Path(scratch, "files")
+        files.mkdir()
+        git = replace(repository.git, folder=files).using(
+            config={"core.symlinks": "false"},
+            env={"GIT_WORK_TREE": str(files), "GIT_INDEX_FILE": f"{scratch}/index"},
+        )
+        await git("read-tree", ours)
+        merge = await git.run("merge-recursive", *forks, "--", ours, theirs)
+        if merge.code == 0:
+            return await git("write-tree")
+        if merge.code != 1:
+            raise GitFailed(merge.stderr)
+        unmerged = await git.run("ls-files", "--unmerged", "-z", allow=(0,))
+    paths = [entry.partition(b"\t")[2] for entry in unmerged.stdout.split(b"\0")[:-1]]
+    # Where a file meets a folder, git moves one aside and names it for its commit.
+    return _conflict([re.sub(f"~(?:{ours}|{theirs})$".encode(), b"", path) for path in paths])
 
 
 def _conflict(paths: list[bytes]) -> Conflict:
@@ -85,6 +119,7 @@ class _Stamp:
 class _Commit:
     id: str
     tree: str
+    parent: str | None
     author: _Stamp
     committer: _Stamp
     encoding: bytes | None
@@ -92,28 +127,36 @@ class _Commit:
 
 
 class _Builder:
-    def __init__(self, repository: Repository, request: LandingRequest, work: Work, base_commit: str) -> None:
+    def __init__(self, repository: Repository, request: LandingRequest, work: Work) -> None:
         self._repository = repository
         self._git = repository.git
         self._request = request
         self._work = work
-        self._base_commit = base_commit
 
-    async def build(self) -> str | Conflict:
-        base = await self._read(self._base_commit)
+    async def build(self, base_commit: str, *, delay: int) -> _Commit | Conflict | None:
+        base = await self._read(base_commit)
+        tip = await self._put_on(base)
+        if isinstance(tip, Conflict):
+            return tip
+        if tip.tree == base.tree:
+            return None
+        later = replace(tip.committer, seconds=tip.committer.seconds + delay)
+        return await self._store(replace(tip, committer=later)) if delay else tip
+
+    async def _put_on(self, base: _Commit) -> _Commit | Conflict:
         rebased = await self._rebase(base) if self._request.project.merge is MergeMethod.REBASE else None
         if rebased and all(len(parents) == 1 for parents in self._work.commits.values()):
-            return rebased.id
+            return rebased
         # A rebase skips merge commits, and with them the conflicts that they resolved. So the work as a whole decides
         # what lands, and it lands as one commit unless the rebase came to the same.
-        tree = await self._merge(self._work.forks, base.id, self._request.head)
+        tree = await merged(self._repository, self._work.forks, base.id, self._request.head)
         if isinstance(tree, Conflict):
             return tree
         if rebased and rebased.tree == tree:
-            return rebased.id
+            return rebased
         head = await self._read(self._request.head)
         squashed = replace(head, encoding=None, message=_squash_message(self._request).encode())
-        return (await self._write(squashed, tree, base)).id
+        return await self._write(squashed, tree, base)
 
     async def _rebase(self, tip: _Commit) -> _Commit | None:
         """None if one of the commits conflicts. Those that the base has made redundant are dropped."""
@@ -123,44 +166,21 @@ class _Builder:
             if not parents:
                 return None
             commit = await self._read(name)
-            if parents == [tip.id]:
-                tip = commit if self._credited(commit) == commit else await self._write(commit, commit.tree, tip)
-                continue
             undisturbed = await self._repository.tree(parents[0]) == tip.tree
-            tree = commit.tree if undisturbed else await self._merge(parents, tip.id, name)
+            tree = commit.tree if undisturbed else await merged(self._repository, parents, tip.id, name)
             if isinstance(tree, Conflict):
                 return None
             if tree != tip.tree:
                 tip = await self._write(commit, tree, tip)
         return tip
 
-    async def _merge(self, forks: list[str], ours: str, theirs: str) -> str | Conflict:
-        # `merge-tree --write-tree` needs git 2.38. This is as cheap: to git, a file that is missing from the work
-        # tree is unchanged, so only the files that the merge touches are ever written.
-        with scratch_in(self._repository.folder) as scratch:
-            files = Path(scratch, "files")
-            files.mkdir()
-            git = replace(self._git, folder=files).using(
-                config={"core.symlinks": "false"},
-                env={"GIT_WORK_TREE": str(files), "GIT_INDEX_FILE": f"{scratch}/index"},
-            )
-            await git("read-tree", ours)
-            merged = await git.run("merge-recursive", *forks, "--", ours, theirs)
-            if merged.code == 0:
-                return await git("write-tree")
-            if merged.code != 1:
-                raise GitFailed(merged.stderr)
-            unmerged = await git.run("ls-files", "--unmerged", "-z", allow=(0,))
-        paths = [entry.partition(b"\t")[2] for entry in unmerged.stdout.split(b"\0")[:-1]]
-        # Where a file meets a folder, git moves one aside and names it for its commit.
-        return _conflict([re.sub(f"~(?:{ours}|{theirs})$".encode(), b"", path) for path in paths])
-
     async def _read(self, name: str) -> _Commit:
         raw = await self._git.run("cat-file", "commit", name, allow=(0,))
         head, _, message = raw.stdout.partition(b"\n\n")
         headers = dict(line.partition(b" ")[::2] for line in reversed(head.split(b"\n")))
         author, committer = _Stamp.parse(headers[b"author"]), _Stamp.parse(headers[b"committer"])
-        return _Commit(name, headers[b"tree"].decode(), author, committer, headers.get(b"encoding"), message)
+        tree, parent = headers[b"tree"].decode(), headers.get(b"parent", b"").decode() or None
+        return _Commit(name, tree, parent, author, committer, headers.get(b"encoding"), message)
 
     def _credited(self, commit: _Commit) -> _Commit:
         if self._request.project.author is None:
@@ -171,12 +191,16 @@ class _Builder:
         )
 
     async def _write(self, model: _Commit, tree: str, parent: _Commit) -> _Commit:
-        """A commit like `model`, but without its signature, which would no longer hold."""
+        """A commit like `model`, but with the queue's trailer, and without a signature, which would no longer hold."""
         model = self._credited(model)
         committer = replace(model.committer, seconds=max(model.committer.seconds, parent.committer.seconds))
-        headers = [f"tree {tree}\nparent {parent.id}".encode(), b"author %s\ncommitter %s" % (model.author, committer)]
-        if model.encoding:
-            headers.append(b"encoding " + model.encoding)
-        raw = b"\n".join(headers) + b"\n\n" + model.message
-        name = await self._git("hash-object", "-t", "commit", "-w", "--stdin", stdin=raw)
-        return replace(model, id=name, tree=tree, committer=committer)
+        message = with_trailer(model.message, self._request.queue)
+        return await self._store(replace(model, tree=tree, parent=parent.id, committer=committer, message=message))
+
+    async def _store(self, commit: _Commit) -> _Commit:
+        headers = [f"tree {commit.tree}\nparent {commit.parent}".encode()]
+        headers.append(b"author %s\ncommitter %s" % (commit.author, commit.committer))
+        if commit.encoding:
+            headers.append(b"encoding " + commit.encoding)
+        raw = b"\n".join(headers) + b"\n\n" + commit.message
+        return replace(commit, id=await self._git("hash-object", "-t", "commit", "-w", "--stdin", stdin=raw))

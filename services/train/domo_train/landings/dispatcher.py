@@ -1,19 +1,20 @@
 """Reconciles the landings with the engine's requests.
 
 Each project's landings are taken in turn by one task, so a slow remote holds up no other project. All that is kept
-in memory is when to try an obstacle again: after a restart, that is at once.
+in memory is when to try an obstacle again or to poll a forge: after a restart, that is at once.
 """
 
 import asyncio
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import structlog
 
 from domo_contracts.errors import LeaseLost, Unavailable
 from domo_contracts.events import Event
-from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest
+from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest, Stage
 from domo_contracts.projects import ProjectChanged
 from domo_contracts.queues import (
     QueueAccepted,
@@ -29,10 +30,14 @@ from domo_contracts.runs import RunEnded
 from domo_contracts.settings import SettingsChanged
 from domo_contracts.values import Nothing
 from domo_contracts.vault import SecretSaved, VaultUnlocked
+from domo_contracts.waivers import QueueWaived
 from domo_runtime.loops import Loop, Tasks
-from domo_train.landings import records
-from domo_train.landings.decisions import holds_the_track
+from domo_train.landings.driver import Rest, drive
 from domo_train.landings.leadership import Leadership
+from domo_train.landings.ledger import Entry, Ledger
+from domo_train.landings.moves import FINAL, holds_the_track
+from domo_train.landings.pulls.sweeping import Sweeper
+from domo_train.landings.records import Landing
 from domo_train.landings.trip import Trip
 from domo_train.service import Train
 
@@ -40,18 +45,23 @@ log = structlog.get_logger(__name__)
 
 _WAKING: tuple[type[Event], ...] = (
     *(QueueReady, QueueConfirmed, QueueHeld, QueueReleased, QueueEdited, QueueReopened, QueueClosed),
-    *(QueueAccepted, RunEnded, ProjectChanged, SettingsChanged),
+    *(QueueAccepted, QueueWaived, RunEnded, ProjectChanged, SettingsChanged),
 )
 _TIMER_SECONDS = 30
 _STANDBY_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2, 60
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 1, 30
+_PATIENCE = 5
+"""Passes in a row in which a forge may stall, which take half a minute."""
 
 
 @dataclass(frozen=True)
-class _Retry:
+class _Revisit:
     at: float
     delay: float
+    stalls: int
     request: LandingRequest
+    landing: Landing
     vault_changes: int
 
 
@@ -63,7 +73,7 @@ class Dispatcher:
         self._busy: set[int] = set()
         self._missed: set[int] = set()
         """Projects that were busy when something happened."""
-        self._retries: dict[tuple[int, int], _Retry] = {}
+        self._revisits: dict[tuple[int, int], _Revisit] = {}
         self._vault_changes = 0
         self._loop = Loop("landings", self._tick, every=_TIMER_SECONDS)
 
@@ -72,7 +82,10 @@ class Dispatcher:
             await self._train.bus.watch(event.subject(), self._loop.wake)
         for event in (VaultUnlocked, SecretSaved):
             await self._train.bus.watch(event.subject(), self._vault_changed)
+        sweeper = Sweeper(self._train).loop
+        await self._train.bus.watch(QueueClosed.subject(), sweeper.wake)
         self._tasks.start(self._loop.run())
+        self._tasks.start(sweeper.run())
 
     def _vault_changed(self) -> None:
         self._vault_changes += 1
@@ -89,7 +102,7 @@ class Dispatcher:
         self._missed |= busy
         requests = (await self._train.bus.call(LIST_LANDING_REQUESTS, Nothing())).items
         listed = {(request.queue, request.attempt) for request in requests}
-        self._retries = {key: retry for key, retry in self._retries.items() if key in listed}
+        self._revisits = {key: revisit for key, revisit in self._revisits.items() if key in listed}
         projects: dict[int, list[LandingRequest]] = defaultdict(list)
         for request in requests:
             projects[request.project.id].append(request)
@@ -112,39 +125,71 @@ class Dispatcher:
 
     async def _take_in_turn(self, project_id: int, requests: list[LandingRequest]) -> None:
         repository = await self._train.repositories.of(project_id)
-        async with self._train.database.begin() as tx:
-            pairs = [(await records.of_request(tx, request), request) for request in requests]
-        # Whichever is checking goes on first, wherever it stands in the order.
-        pairs.sort(key=lambda pair: not holds_the_track(*pair))
+        ledger = await Ledger.of(self._train, requests)
+        for entry in ledger.entries:
+            # What became of a push is found out first. Its queues cannot be cancelled, so its batch is whole.
+            if entry.landing.stage is Stage.CHECKING:
+                await ledger.break_up_if_spoilt(entry)
+        # Whichever is pushing or checking goes on first, wherever it stands in the order.
+        ledger.entries.sort(key=_precedence)
         turn = True
-        for landing, request in pairs:
-            trip = Trip(self._train, self._leadership, repository, request, landing)
+        for entry in ledger.entries:
             try:
-                await self._take(trip, request, turn=turn)
-                await trip.report()
+                if not entry.follows:
+                    await self._take(Trip(self._train, self._leadership, repository, ledger, entry), turn=turn)
+                await ledger.report([entry])
             except LeaseLost:
+                if entry.landing.batch:  # A member has left. The next pass sees which, and keeps the others in order.
+                    self._missed.add(project_id)
+                    return
                 continue
             except Unavailable:
                 raise
             except Exception:  # A fault of ours with one landing must not hold up the rest.
-                log.exception("landing failed", queue=request.queue)
+                log.exception("landing failed", queue=entry.landing.queue)
                 continue
-            turn = turn and not holds_the_track(trip.landing, request)
+            turn = turn and not holds_the_track(entry.landing, entry.request)
 
-    async def _take(self, trip: Trip, request: LandingRequest, *, turn: bool) -> None:
-        key, vault_changes = (request.queue, request.attempt), self._vault_changes
-        if retry := self._retries.get(key):
-            vault_changed = vault_changes != retry.vault_changes
-            if request.retries != retry.request.retries or (vault_changed and trip.landing.vault_locked):
-                await trip.forget_obstacle()
-                retry = None
-            elif vault_changed or request.project != retry.request.project:
-                retry = None
-            elif time.monotonic() < retry.at:
+    async def _take(self, trip: Trip, *, turn: bool) -> None:
+        request, vault_changes = trip.request, self._vault_changes
+        key = (request.queue, request.attempt)
+        if last := self._revisits.get(key):
+            vault_changed = vault_changes != last.vault_changes
+            if request.retries != last.request.retries or (vault_changed and trip.landing.vault_locked):
+                # The operator has acted on the obstacle: it is not shown again unless it is met again.
+                await trip.note(obstacle=None, vault_locked=False)
+                last = None
+            elif vault_changed or _asked(request) != _asked(last.request) or trip.landing != last.landing:
+                last = None
+            elif time.monotonic() < last.at:
                 return
-        if await trip.go(turn=turn):
-            delay = min(2 * retry.delay, _LAST_RETRY_SECONDS) if retry else _FIRST_RETRY_SECONDS
-            self._retries[key] = _Retry(time.monotonic() + delay, delay, request, vault_changes)
+        stalls = last.stalls if last else 0
+        if rest := await drive(trip, turn=turn, patient=stalls < _PATIENCE):
+            delay, stalls = _delay(rest, trip.landing, last), stalls + 1 if rest is Rest.STALLED else 0
+            self._revisits[key] = _Revisit(
+                time.monotonic() + delay, delay, stalls, request, trip.landing, vault_changes
+            )
             self._wake_in(delay)
         elif trip.landing.obstacle is None:
-            self._retries.pop(key, None)
+            self._revisits.pop(key, None)
+
+
+def _precedence(entry: Entry) -> tuple[bool, bool, bool]:
+    under_way = holds_the_track(entry.landing, entry.request)
+    return entry.landing.stage is not Stage.PUSHING, not under_way, entry.follows and entry.landing.stage not in FINAL
+
+
+def _asked(request: LandingRequest) -> LandingRequest:
+    """Without the echo of the train's own reports."""
+    return request.model_copy(update={"status": None})
+
+
+def _delay(rest: Rest, landing: Landing, last: _Revisit | None) -> float:
+    if rest is Rest.LIMITED and landing.limited_until:
+        return max(0, (landing.limited_until - datetime.now(UTC)).total_seconds())
+    if rest is Rest.OBSTRUCTED:
+        return min(max(2 * last.delay if last else 0, _FIRST_RETRY_SECONDS), _LAST_RETRY_SECONDS)
+    if last is None or last.landing.status != landing.status or (rest is Rest.STALLED and not last.stalls):
+        return _FIRST_POLL_SECONDS
+    longest = _LAST_POLL_SECONDS if landing.stage is Stage.CHECKING else _LAST_RETRY_SECONDS
+    return min(max(2 * last.delay, _FIRST_POLL_SECONDS), longest)

@@ -1,10 +1,16 @@
-"""What must not land, whatever the check says. It is asked of every candidate, before the check."""
+"""What must not land, whatever the check says. It is asked of every candidate, before it is checked or pushed."""
+
+from dataclasses import dataclass
 
 from domo_contracts.landings import LandingRequest
-from domo_contracts.values import clipped
+from domo_contracts.projects import Project
+from domo_contracts.values import Nothing, clipped
+from domo_contracts.vault import LIST_FINGERPRINTS, Fingerprint
 from domo_runtime import lfs
+from domo_runtime.fingerprints import redacted
 from domo_runtime.redaction import Redactor
 from domo_runtime.supplied import secrets_in
+from domo_train.repositories import contents
 from domo_train.repositories.leaks import leaks
 from domo_train.repositories.store import Repository
 from domo_train.service import Train
@@ -14,21 +20,40 @@ _NAMED = 20
 _REASON_CHARS = 1000
 
 
-def without_secrets(request: LandingRequest, texts: dict[str, str]) -> LandingRequest:
-    """The title and the briefs may become a commit's message."""
-    redact = Redactor(secret for text in texts.values() for secret in secrets_in(text))
-    return request.model_copy(update={"title": redact(request.title), "briefs": list(map(redact, request.briefs))})
+@dataclass(frozen=True)
+class Secrets:
+    texts: dict[str, str]
+    """Of the project's supplied files."""
+    vaulted: list[Fingerprint]
+
+    @staticmethod
+    async def of(train: Train, project: Project) -> "Secrets":
+        """Raises `VaultLocked` if there are any and they cannot be read yet."""
+        return Secrets(await train.supplied_files(project), (await train.bus.call(LIST_FINGERPRINTS, Nothing())).items)
+
+    def redact(self, text: str) -> str:
+        supplied = Redactor(secret for file in self.texts.values() for secret in secrets_in(file))
+        return redacted(supplied(text), self.vaulted)
+
+    def out_of(self, request: LandingRequest) -> LandingRequest:
+        """The title and the briefs may become a commit's message, or a pull request's."""
+        briefs = list(map(self.redact, request.briefs))
+        return request.model_copy(update={"title": self.redact(request.title), "briefs": briefs})
 
 
 async def objections(
-    train: Train, repository: Repository, request: LandingRequest, base_commit: str, commit: str, texts: dict[str, str]
+    train: Train, repository: Repository, request: LandingRequest, base_commit: str, commit: str, secrets: Secrets
 ) -> list[str]:
-    """For the agent to mend. `texts` are those of the supplied files."""
-    project = request.project
-    reasons = await leaks(repository, project.base, request.head, request.queue, texts, texts) if texts else []
+    """For the agent to mend."""
+    project, texts = request.project, secrets.texts
+    reasons = []
+    if texts or secrets.vaulted:
+        reasons += await leaks(repository, project.base, request.head, request.queue, texts, texts, secrets.vaulted)
+    reasons += (await contents.conflict_markers(repository, base_commit, commit))[:_NAMED]
+    reasons += (await contents.excesses(repository, base_commit, commit))[:_NAMED]
     reasons += (await Fetcher(train, project, repository, base_commit).objections(commit))[:_NAMED]
     reasons += (await _lacking_large_files(train, repository, request, base_commit, commit))[:_NAMED]
-    return [clipped(reason, _REASON_CHARS) for reason in reasons]
+    return [clipped(redacted(reason, secrets.vaulted), _REASON_CHARS) for reason in reasons]
 
 
 async def _lacking_large_files(

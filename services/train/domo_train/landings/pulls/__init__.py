@@ -1,0 +1,1 @@
+"""The part of a landing that goes by pull request."""
