@@ -21,8 +21,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 NAMES_A_PLACE = re.compile(
     r"(^|_)(repo|remote|ur[li]|host|address|endpoint|forge|path|file|folder|dir|command|setup|check)s?$"
 )
-IN_A_CHECKOUT = {"path", "files"}
-"""A comment's file, and a project's untracked ones. They are only stored, since nothing makes a checkout."""
+IN_A_CHECKOUT = {"path", "files", "protected_paths"}
+"""A comment's file, and a project's untracked or protected ones. They are only stored: nothing makes a checkout."""
 TURNED_AWAY = {"unauthorized", "not_found", "invalid_input"}
 CHECKS = ("not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance")
 SETTINGS = """
@@ -204,6 +204,8 @@ async def test_the_gateway(world, stocked, sandboxes, hooks):  # noqa: F811
     harmless = {
         "repo": stocked["remote"],
         "forge": None,
+        "forge_url": f"http://{hooks.host}",
+        "required_checks": "test",
         "url": hooks.url("fuzzed"),
         "base_url": f"http://{hooks.host}",
         "read_paths": str(world.folder),

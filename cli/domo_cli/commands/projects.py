@@ -12,26 +12,17 @@ from typer import Argument, Option
 
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
+from domo_cli.commands.project_settings import with_settings
 from domo_cli.failure import Failure
-from domo_cli.inputs import NameArgument, expanded, given, listed, read_text
-from domo_cli.terminal import fields, table
+from domo_cli.inputs import NameArgument, expanded, given, read_text
+from domo_cli.terminal import counted, fields, plain, table
 from domo_contracts.errors import InvalidInput
-from domo_contracts.projects import FilePath, LandingMode, MergeMethod, Project
+from domo_contracts.forges import ForgeReport
+from domo_contracts.projects import FilePath, Project
 from domo_contracts.vault import Secret
 
 app = group("Repositories, and how work lands on them.")
 
-Base = Annotated[str | None, Option(metavar="BRANCH", help="Where work lands. Default: the remote's default branch.")]
-Credential = Annotated[str | None, Option(metavar="SECRET", help="The secret with an HTTPS token or an SSH key.")]
-Setup = Annotated[str | None, Option(metavar="COMMAND", help="Runs once in each new workspace.")]
-Check = Annotated[str | None, Option(metavar="COMMAND", help="Must pass on the very tree that lands.")]
-Seconds = Annotated[int | None, Option(metavar="N", help="The time limit of setup, and of check. Default: 3600.")]
-MinDocs = Annotated[
-    str | None, Option(metavar="A,B", help="Documents that a queue must leave written. Default: plan,roadmap,progress.")
-]
-Landing = Annotated[LandingMode | None, Option(case_sensitive=False, help="Default: confirm.")]
-Merge = Annotated[MergeMethod | None, Option(case_sensitive=False, help="Default: rebase.")]
-Author = Annotated[str | None, Option(metavar="'NAME <ADDRESS>'", help="The author of the commits that land.")]
 Files = Annotated[
     list[str] | None,
     Option(
@@ -88,6 +79,14 @@ def _stored(gateway: Gateway, project: str, path: str) -> str:
 
 
 def _described(project: Project) -> TextType:
+    forge = [
+        ("API", project.forge_url),
+        ("API secret", project.forge_credential),
+        ("App", project.forge_app),
+        ("required", "\n".join(project.required_checks) or ("none: there is no CI" if project.no_ci else None)),
+        ("deadline", f"{project.checks_seconds} s"),
+        ("issue label", project.intake_label),
+    ]
     return fields(
         [
             ("project", project.name),
@@ -95,46 +94,62 @@ def _described(project: Project) -> TextType:
             ("base", project.base),
             ("credential", project.credential),
             ("setup", project.setup),
-            ("check", project.check or "none, so every landing needs confirming"),
+            ("check", project.check or (None if project.is_checked else "none, so every landing needs confirming")),
             ("time limit", f"{project.command_seconds} s"),
+            ("flaky checks", "run once more" if project.retry_flaky else None),
             ("documents", ", ".join(project.min_docs) or None),
             ("landing", f"{project.landing}, by {project.merge}"),
+            ("forge", project.forge if project.by_pull_request else None),
+            *(forge if project.by_pull_request else [("batch", f"up to {counted(project.batch_size, 'queue')}")]),
+            ("protected", ", ".join(project.protected_paths) or None),
+            ("audit", f"by {' and '.join(project.auditors) or 'Claude Code and Codex'}" if project.audit else None),
             ("author", project.author),
             ("files", "\n".join(f"{path}={secret}" for path, secret in project.files.items()) or None),
         ]
     )
 
 
+def _forge_now(gateway: Gateway, output: Output, project: Project) -> list[TextType]:
+    if output.as_json or not project.by_pull_request:
+        return []
+    try:
+        report = gateway.get(f"/projects/{project.name}/forge", ForgeReport)
+    except Failure as failure:
+        return [plain(f"\nThe forge cannot be asked. {failure}", "red")]
+    reviews = report.required_reviews
+    facts = [
+        ("lands", report.way and report.way.described),
+        ("demands", "\n".join(report.required_checks) or None),
+        ("approvals", "hidden from the token" if reviews is None else reviews or None),
+        ("seen lately", "\n".join(report.suggested_checks) or None),
+        *(("problem", problem) for problem in report.problems),
+        *(("warning", warning) for warning in report.warnings),
+    ]
+    return [plain(f"\nAt {report.url}:"), fields(facts)]
+
+
 @command(app, "add")
+@with_settings
 def add(
     gateway: Gateway,
     output: Output,
     repo: Annotated[str, Argument(metavar="REPO", help="A git URL, or a path on the stack's machine.")] = ".",
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: the repository's.")] = None,
-    base: Base = None,
-    credential: Credential = None,
-    setup: Setup = None,
-    check: Check = None,
-    command_seconds: Seconds = None,
-    min_docs: MinDocs = None,
-    landing: Landing = None,
-    merge: Merge = None,
-    author: Author = None,
     file: Files = None,
+    **settings: object,
 ) -> None:
     """Add a repository."""
     repo = located(repo)
     name = name or default_name(repo)
-    body = given(name=name, repo=repo, base=base, credential=credential, author=author)
-    body |= given(setup=setup, check=check, command_seconds=command_seconds)
-    body |= given(min_docs=listed(min_docs), landing=landing, merge=merge)
+    body = given(name=name, repo=repo) | settings
     if file:
         # Storing a file would replace that of the project which has the name.
         if any(other.name == name.strip() for other in gateway.items("/projects", Project)):
             raise Failure(f"There is a project '{name}' already. Choose another name.")
         body["files"] = _supplied(gateway, name.strip(), {}, file)
     project = gateway.send("POST", "/projects", Project, body)
-    output.show(project, _described(project), f"\nGive it work: domo queues add {project.name} 'What to do' --cap 5")
+    onward = f"\nGive it work: domo queues add {project.name} 'What to do' --cap 5"
+    output.show(project, _described(project), *_forge_now(gateway, output, project), onward)
 
 
 @command(app, "list")
@@ -148,36 +163,27 @@ def list_projects(gateway: Gateway, output: Output) -> None:
 
 @command(app, "show")
 def show(gateway: Gateway, output: Output, name: NameArgument) -> None:
-    """Show a project's settings."""
+    """Show a project's settings, and test its forge."""
     project = gateway.get(f"/projects/{name}", Project)
-    output.show(project, _described(project))
+    output.show(project, _described(project), *_forge_now(gateway, output, project))
 
 
 @command(app, "set")
+@with_settings
 def change(
     gateway: Gateway,
     output: Output,
     name: NameArgument,
     repo: Annotated[str | None, Option("--repo", metavar="REPO", help="A git URL, or a path.")] = None,
-    base: Base = None,
-    credential: Credential = None,
-    setup: Setup = None,
-    check: Check = None,
-    command_seconds: Seconds = None,
-    min_docs: MinDocs = None,
-    landing: Landing = None,
-    merge: Merge = None,
-    author: Author = None,
     file: Files = None,
+    **settings: object,
 ) -> None:
     """Change the settings given; '' clears one."""
-    body = given(repo=repo and located(repo), base=base, credential=credential, author=author)
-    body |= given(setup=setup, check=check, command_seconds=command_seconds)
-    body |= given(min_docs=listed(min_docs), landing=landing, merge=merge)
+    body = given(repo=repo and located(repo)) | settings
     if file:
         body["files"] = _supplied(gateway, name, gateway.get(f"/projects/{name}", Project).files, file)
     project = gateway.send("PATCH", f"/projects/{name}", Project, body)
-    output.show(project, _described(project))
+    output.show(project, _described(project), *_forge_now(gateway, output, project))
 
 
 @command(app, "remove")

@@ -39,6 +39,12 @@ class Way(StrEnum):
     MERGE = "merge"
     """The forge merges, and itself refuses a pull request that is behind the base."""
 
+    @property
+    def described(self) -> str:
+        if self is Way.PUSH:
+            return "the train fast-forwards the base to the checked commit"
+        return "the forge merges the pull request, and only if it is up to date"
+
 
 class ForgeReport(Model):
     """What the forge says now about a project's repository and token."""

@@ -16,7 +16,16 @@ from pydantic import (
 
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, Call, Command
-from domo_contracts.errors import Forbidden, InUse, NameTaken, NotFound, RateLimited, RepositoryUnusable, VaultLocked
+from domo_contracts.errors import (
+    Forbidden,
+    InUse,
+    NameTaken,
+    NotFound,
+    RateLimited,
+    RepositoryUnusable,
+    VaultLocked,
+    WrongState,
+)
 from domo_contracts.events import Event
 from domo_contracts.forges import ForgeAccess, ForgeKind, ForgeReport
 from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
@@ -212,6 +221,11 @@ class Project(Model):
         return self.forge is not ForgeKind.NONE
 
     @property
+    def is_checked(self) -> bool:
+        """By its own command, or by its forge's CI."""
+        return self.check is not None or (self.by_pull_request and (bool(self.required_checks) or not self.no_ci))
+
+    @property
     def forge_access(self) -> ForgeAccess | None:
         if not self.by_pull_request:
             return None
@@ -245,6 +259,8 @@ CHANGE_PROJECT = Command(
     ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=68
 )
 REMOVE_PROJECT = Command(ENGINE, "projects.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
-GET_FORGE_REPORT = Call(ENGINE, "projects.forge", ByName[Nothing], ForgeReport, {GATEWAY}, _PROBING, timeout=30)
+GET_FORGE_REPORT = Call(
+    ENGINE, "projects.forge", ByName[Nothing], ForgeReport, {GATEWAY}, (WrongState, *_PROBING), timeout=30
+)
 GET_PROJECT = Call(ENGINE, "projects.get", ByName[Nothing], Project, {GATEWAY, TRAIN}, (NotFound,))
 LIST_PROJECTS = Call(ENGINE, "projects.list", Paging, Page[Project], {GATEWAY})

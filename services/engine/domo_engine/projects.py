@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from domo_contracts import projects as api
-from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound, RepositoryUnusable
+from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound, RepositoryUnusable, WrongState
 from domo_contracts.forges import ForgeKind, ForgeReport, usual_forge
 from domo_contracts.repositories import INSPECT_FORGE, PROBE_REMOTE, ForgeQuery, Remote
 from domo_contracts.values import ByName, Nothing, Page, Paging
@@ -57,7 +57,9 @@ async def _tried(ctx: Ctx, wanted: api.Project) -> str:
     if wanted.by_pull_request:
         report = await _forge_report(ctx, wanted.model_copy(update={"base": base}))
         if report.problems:
-            raise RepositoryUnusable("\n".join(report.problems), suggested_checks=report.suggested_checks)
+            settled = wanted.required_checks or wanted.no_ci or report.required_checks
+            suggested = [] if settled else report.suggested_checks
+            raise RepositoryUnusable("\n".join(report.problems), suggested_checks=suggested)
     return base
 
 
@@ -139,7 +141,7 @@ async def forge_report(ctx: Ctx, request: ByName[Nothing]) -> ForgeReport:
     project = project_view(await named_project(ctx.tx, request.name))
     await ctx.tx.rollback()  # Hold no transaction while the forge is asked.
     if not project.by_pull_request:
-        raise NotFound(f"'{project.name}' has no forge: its work lands by a plain push.")
+        raise WrongState(f"'{project.name}' has no forge: its work lands by a plain push.")
     return await _forge_report(ctx, project)
 
 

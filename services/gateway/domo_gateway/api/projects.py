@@ -1,8 +1,10 @@
 """Projects."""
 
+from domo_contracts.forges import ForgeReport
 from domo_contracts.projects import (
     ADD_PROJECT,
     CHANGE_PROJECT,
+    GET_FORGE_REPORT,
     GET_PROJECT,
     LIST_PROJECTS,
     REMOVE_PROJECT,
@@ -30,6 +32,11 @@ async def list_projects(ask: Ask, paging: Paged) -> Page[Project]:
 @api.route("GET", "/projects/{name}", GET_PROJECT)
 async def get_project(ask: Ask, name: Name) -> Project:
     return await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
+
+
+@api.route("GET", "/projects/{name}/forge", GET_FORGE_REPORT)
+async def get_forge_report(ask: Ask, name: Name) -> ForgeReport:
+    return await ask(GET_FORGE_REPORT, ByName[Nothing](name=name, body=Nothing()))
 
 
 @api.route("PATCH", "/projects/{name}", CHANGE_PROJECT)

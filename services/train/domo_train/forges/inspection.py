@@ -75,8 +75,8 @@ async def _try_checks(forge: Client, query: ForgeQuery, rules: Rules, findings: 
     if not required and not query.no_ci:
         lately = f"These reported on {query.base} lately: {_listed(names)}." if names else "None has reported lately."
         findings.problems.append(
-            "No check is required, and no checks yet is not a pass. Name those that must pass in `required_checks`, "
-            f"or set `no_ci` if the repository has none. {lately}"
+            "The train does not know which checks to wait for. Name the required checks (`required_checks`), "
+            f"or say that the repository has no CI (`no_ci`). {lately}"
         )
     if unseen := [name for name in query.required_checks if not rules.reports(name, seen)]:
         findings.warnings.append(

@@ -4,7 +4,8 @@ from fastapi import Response
 
 from domo_contracts.agents import LIST_AGENTS
 from domo_contracts.documents import LIST_DOCUMENTS
-from domo_contracts.projects import GET_PROJECT, LIST_PROJECTS, ProjectSettings
+from domo_contracts.errors import RateLimited, RepositoryUnusable, VaultLocked
+from domo_contracts.projects import GET_FORGE_REPORT, GET_PROJECT, LIST_PROJECTS, ProjectSettings
 from domo_contracts.queues import LIST_QUEUES, QueueQuery
 from domo_contracts.values import ByName, Name, Nothing, Paging
 from domo_contracts.vault import LIST_SECRETS
@@ -50,3 +51,14 @@ async def project_page(show: Show, ask: Ask, name: Name) -> Response:
 async def project_settings(show: Show, ask: Ask, name: Name) -> Response:
     project = await ask(GET_PROJECT, ByName[Nothing](name=name, body=Nothing()))
     return await show("project_settings", project=project, secrets=await every(ask, LIST_SECRETS))
+
+
+@router.get("/projects/{name}/forge")
+async def project_forge(show: Show, ask: Ask, name: Name, asking: bool = True) -> Response:
+    named = ByName[Nothing](name=name, body=Nothing())
+    project, report, failure = await ask(GET_PROJECT, named), None, None
+    try:
+        report = await ask(GET_FORGE_REPORT, named) if asking else None
+    except (RepositoryUnusable, RateLimited, VaultLocked) as error:
+        failure = error.detail
+    return await show("project_forge", project=project, report=report, failure=failure)

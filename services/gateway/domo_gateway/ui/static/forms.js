@@ -10,6 +10,7 @@
 //          data-same="field"         must repeat that field          data-taken="a b"   must be none of these
 //          data-from-link            comes from the address's #      button data-repeat="selector"   adds a field
 //          data-local-zone           starts as the browser's time zone
+//          data-suggested="member"   if blank, takes that list from a refusal, for the reader to edit
 
 import { collect, isChanged, isSecret, put } from "./fields.js";
 import { leave, page, refresh } from "./page.js";
@@ -57,6 +58,16 @@ function showNewerVersion(form, { version, text }) {
   form.elements.version.value = version;
   form.querySelector("#newer pre").textContent = text;
   form.querySelector("#newer").hidden = false;
+}
+
+function showSuggestions(form, problem) {
+  for (const field of form.querySelectorAll("[data-suggested]")) {
+    const suggested = problem[field.dataset.suggested];
+    if (suggested?.length && !field.value.trim()) {
+      field.value = suggested.join("\n");
+      field.closest("details")?.setAttribute("open", "");
+    }
+  }
 }
 
 async function isStored(name, after) {
@@ -118,6 +129,7 @@ async function onSubmit(event) {
     await submit(form, event.submitter);
   } catch (problem) {
     if (problem.code === "stale_document" && form.querySelector("#newer")) showNewerVersion(form, problem);
+    showSuggestions(form, problem);
     say(form, withLabels(form, problem.detail ?? String(problem)), "danger");
     form.querySelector(".outcome").scrollIntoView({ block: "nearest" });
   } finally {
