@@ -23,6 +23,8 @@ from domo_contracts import (
     provenance,
     queues,
     repositories,
+    room,
+    room_socket,
     runs,
     sandboxes,
     settings,
@@ -32,10 +34,11 @@ from domo_contracts import (
     vault,
     waivers,
 )
-from domo_contracts.calls import AGORA, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
+from domo_contracts.calls import AGORA, DOOR, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import Event, event_subject
 
 _MODULES = (
+    *(room, room_socket),
     waivers,
     *(intake, provenance, train),
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
@@ -63,14 +66,22 @@ CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, AGORA, HUB, VAUL
 WAKE_TO_SETTLE: tuple[type[Event], ...] = (agents.AgentHeld, agents.AgentReleased, settings.SettingsChanged)
 """Changes that bear on many queues. The engine settles those afterwards, each under its own lock."""
 
+WAKE_FOR_ROSTER: tuple[type[Event], ...] = (agents.AgentTokenIssued, agents.AgentTokenRevoked, agents.AgentRemoved)
+"""Changes that may end a connection to the room."""
+
+WAKE_FOR_NEWS: tuple[type[Event], ...] = (queues.QueueClosed, queues.QueueHeld)
+"""Changes that the room may be told of."""
+
 WATCHES: dict[Service, tuple[str, ...]] = {
     ENGINE: (*(event.subject() for event in WAKE_TO_SETTLE), cron.JobSaved.subject()),
     TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
     AGORA: (event_subject(ENGINE),),
-    GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*")),
+    GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*"), room.ANY_SIGNAL),
+    HUB: tuple(event.subject() for event in (*WAKE_FOR_ROSTER, *WAKE_FOR_NEWS)),
+    DOOR: (room.MESSAGES_SIGNAL, room.STANDING_SIGNAL),
     SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
 }
 """The subjects that a service may listen to in passing, to wake its loops."""
 
-SIGNALS: dict[Service, tuple[str, ...]] = {ENGINE: (transcripts.growth_subject("*"),)}
+SIGNALS: dict[Service, tuple[str, ...]] = {ENGINE: (transcripts.growth_subject("*"),), HUB: (room.ANY_SIGNAL,)}
 """The subjects on which a service wakes listeners for changes that are too many to be events."""

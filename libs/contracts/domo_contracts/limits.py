@@ -70,3 +70,14 @@ ENTRY_CHARS = 16_000
 CHUNK_CHARS = 128_000
 TRANSCRIPT_HEAD_CHARS = 2_000_000
 TRANSCRIPT_TAIL_CHARS = 2_000_000
+TURN_LIMIT = 1_000_000
+"""The highest that the room's can be set."""
+CLIENT_ID_CHARS = 200
+FRAME_BYTES = 2 * 2**20
+"""On the room's socket. The longest text fits, even with every character escaped."""
+FRAMES_PER_SECOND = 50
+FRAME_BURST = 200
+HELD_PER_MEMBER = 50
+REQUESTS_PER_MEMBER = 20
+CHOICES = 20
+ANSWER_CHARS = 10_000

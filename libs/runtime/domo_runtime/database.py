@@ -32,6 +32,11 @@ class Tx(AsyncSession):
         self.emitted: list[dict[str, Any]] = []
         self.by: str | None = None
         """The operator's session or token for which it runs. Its events record that."""
+        self.sequels: list[Callable[[], object]] = []
+
+    def after_commit(self, wake: Callable[[], object]) -> None:
+        """Only for waking: a crash may skip it."""
+        self.sequels.append(wake)
 
     def emit(self, event: Event) -> None:
         data = event.model_dump(mode="json")
@@ -119,6 +124,8 @@ class Database:
         if tx.emitted:
             for wake in self._on_events:
                 wake()
+        for sequel in tx.sequels:
+            sequel()
 
     async def ping(self) -> None:
         async with self.begin() as tx:

@@ -45,6 +45,7 @@ async def listening(app: ASGIApp, host: str, port: int, purpose: str) -> AsyncIt
         access_log=False,
         lifespan="off",
         server_header=False,
+        ws_per_message_deflate=False,  # It would compress each of the room's messages once for each reader.
         timeout_graceful_shutdown=2,
     )
     server = _Server(config)

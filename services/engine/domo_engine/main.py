@@ -20,6 +20,7 @@ from domo_engine import (
     provenance,
     reverting,
     roles,
+    room,
     switches,
     train,
     usage,
@@ -55,7 +56,7 @@ ROUTES = [
         *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts),
         *(landings, landing_holds),
         *(train, provenance, reverting, intake),
-        *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals),
+        *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals, room),
     )
 ]
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import formatdate
-from http import HTTPMethod
+from http import HTTPMethod, HTTPStatus
 from urllib.parse import urlsplit
 
 import structlog
@@ -68,7 +68,9 @@ class Frame:
 
         async def stamped(message: Message) -> None:
             nonlocal status
-            if message["type"] == "http.response.start":
+            if message["type"] == "websocket.accept":
+                status = HTTPStatus.SWITCHING_PROTOCOLS
+            elif message["type"] in ("http.response.start", "websocket.http.response.start"):
                 status = message["status"]
                 HTTP_SECONDS.labels(self._service, *_kind_of(scope), status).observe(time.monotonic() - began)
                 reply = MutableHeaders(scope=message)

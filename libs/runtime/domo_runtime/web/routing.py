@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.requests import HTTPConnection
 from fastapi.routing import APIRoute
 
 from domo_contracts import calls
@@ -38,7 +39,7 @@ _PATIENCE_SECONDS = 3
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
-def bearer_token(request: Request) -> str | None:
+def bearer_token(request: HTTPConnection) -> str | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     token = token.strip()
     return token if scheme.lower() == "bearer" and 0 < len(token) <= 512 else None

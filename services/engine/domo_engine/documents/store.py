@@ -10,7 +10,7 @@ from domo_contracts.documents import Document, DocumentVersion, DocumentWritten
 from domo_contracts.errors import LimitReached, NotFound, StaleDocument
 from domo_contracts.queues import QueueKind, QueueOrigin
 from domo_engine.models import DocumentRow, ProjectRow, QueueRow
-from domo_engine.search import words
+from domo_runtime import words
 from domo_runtime.database import Tx
 
 PROGRESS = "progress"

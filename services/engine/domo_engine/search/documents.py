@@ -6,8 +6,8 @@ from domo_contracts.documents import SEARCH_DOCUMENTS, DocumentHit, DocumentSear
 from domo_contracts.values import Page
 from domo_engine.models import DocumentRow, ProjectRow
 from domo_engine.projects import named_project
-from domo_engine.search import words
 from domo_engine.service import Ctx, Engine
+from domo_runtime import words
 from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()

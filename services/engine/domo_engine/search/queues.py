@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, any_, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from domo_engine.models import QueueRow, QueueWordsRow
-from domo_engine.search import words
+from domo_runtime import words
 from domo_runtime.database import Tx
 
 

@@ -12,6 +12,7 @@ from domo_gateway.api import (
     pipelines,
     projects,
     queues,
+    room,
     runs,
     sample,
     sandboxes,
@@ -22,6 +23,6 @@ from domo_gateway.api import (
 GROUPS = (
     vault.entrance,
     *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
-    *(module.api for module in (overview, sandboxes, bookings, notifications, sample, landings)),
+    *(module.api for module in (overview, sandboxes, bookings, notifications, room, sample, landings)),
     pipelines.api,
 )

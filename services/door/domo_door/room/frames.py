@@ -1,0 +1,54 @@
+"""Frames as text, and back."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from domo_contracts import limits
+from domo_contracts.errors import DomoError, InvalidInput, TooLarge
+from domo_contracts.room_socket import AckFrame, RequestFrame, SendFrame, SettleFrame, StatusFrame
+from domo_contracts.values import Model
+
+_TYPES: dict[str, type[Model]] = {
+    "ack": AckFrame,
+    "send": SendFrame,
+    "status": StatusFrame,
+    "request": RequestFrame,
+    "settle": SettleFrame,
+}
+
+
+def frame(kind: str, /, **fields: object) -> str:
+    return to_json({"type": kind, **fields}).decode()
+
+
+def error_frame(error: DomoError, client_id: object = None) -> str:
+    named = isinstance(client_id, str) and len(client_id) <= limits.CLIENT_ID_CHARS
+    about = {"client_id": client_id} if named else {}
+    return frame("error", code=error.code, **about, detail=error.detail, **error.members)
+
+
+def fields_of(data: bytes) -> dict[str, Any]:
+    if len(data) > limits.FRAME_BYTES:
+        raise TooLarge(f"A frame may have {limits.FRAME_BYTES // 2**20} MiB. This one was not read.")
+    try:
+        fields = from_json(data, allow_inf_nan=False, cache_strings=False)
+    except ValueError as error:
+        raise InvalidInput(f"The frame is not JSON in UTF-8: {error}.") from None
+    if not (isinstance(fields, dict) and isinstance(fields.get("type"), str)):
+        raise InvalidInput("A frame must be a JSON object with a `type`.")
+    return fields
+
+
+def parsed(fields: dict[str, Any]) -> Model | None:
+    """None for a type that this version does not know."""
+    if (model := _TYPES.get(fields["type"])) is None:
+        return None
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        faults = error.errors()
+    if any(fault["loc"] == ("text",) and fault["type"] == "string_too_long" for fault in faults):
+        raise TooLarge(f"text: It may have {limits.TEXT_CHARS:,} characters. Send it in parts.")
+    raise InvalidInput.describing(faults)

@@ -1,0 +1,1 @@
+from tests.hub.members import room  # noqa: F401
