@@ -16,7 +16,7 @@ async def inspect(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
         for size in (DESKTOP, PHONE):
             await page.set_viewport_size(size)
-            await page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True)
+            await page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True, caret="initial")
     await open_everything(page)
     assert await sticks_out(page) + await serious_violations(page) == []
     assert await page.locator(ACTIVE).count() == 0
