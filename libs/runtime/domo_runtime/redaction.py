@@ -24,9 +24,11 @@ class Redactor:
         forms = {form for value in values if len(value) >= _SHORTEST for form in _forms(value)}
         if not forms <= self._forms:
             self._forms |= forms
-            self._pattern = re.compile("|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
+            self._pattern = None  # Compiling is slow, and a log learns values more often than it has a line.
 
     def __call__(self, text: str) -> str:
+        if self._forms and not self._pattern:
+            self._pattern = re.compile("|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
         return self._pattern.sub(MARK, text) if self._pattern else text
 
     def split(self, stream: str) -> tuple[str, str]:

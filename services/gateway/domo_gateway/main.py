@@ -18,8 +18,7 @@ async def running(settings: GatewaySettings) -> AsyncIterator[App]:
     async with connected(GATEWAY, settings) as bus:
         app = App(bus, Hosts(settings.host, settings.url, "DOMO_URL"), "The operator's API.")
         app.state.settings = settings
-        for group in api.GROUPS:
-            app.include_router(group.router)
+        app.take(*(group.router for group in api.GROUPS))
         site.mount(app)
         async with listening(app, settings.host, settings.port, "the gateway"), site.streaming(app):
             await bus.report_ready()

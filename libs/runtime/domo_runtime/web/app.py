@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 
 from domo_contracts.errors import Unavailable
 from domo_contracts.values import Model
@@ -38,6 +38,10 @@ class App(FastAPI):
             if missing := await bus.unready():
                 raise Unavailable(f"Not ready: no answer from {', '.join(missing)}.", missing=missing)
             return Readiness(ready=True)
+
+    def take(self, *routers: APIRouter) -> None:
+        """Their routes, as they are. `include_router` would analyse each one again, at the first request."""
+        self.router.routes += [route for router in routers for route in router.routes]
 
     def openapi(self) -> dict[str, Any]:
         return openapi.completed(super().openapi())

@@ -13,7 +13,7 @@ _EDITION = hashlib.sha256(repr(sorted(_FILES.items())).encode()).hexdigest()[:12
 
 FOLDER = f"/ui/static/{_EDITION}"
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 
 def text(name: str) -> str:

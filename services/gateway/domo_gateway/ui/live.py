@@ -25,7 +25,7 @@ HEARTBEAT_SECONDS = 10
 """`live.js` takes a silence of more than twice this for a lost connection."""
 _GATHER_SECONDS = 0.2
 
-router = APIRouter(prefix="/ui")
+router = APIRouter(prefix="/ui", include_in_schema=False)
 
 
 class Streams:

@@ -56,7 +56,7 @@ class PageRoute(OpenPageRoute):
 
 
 def pages() -> APIRouter:
-    return APIRouter(prefix="/ui", route_class=PageRoute)
+    return APIRouter(prefix="/ui", route_class=PageRoute, include_in_schema=False)
 
 
 class Shell:

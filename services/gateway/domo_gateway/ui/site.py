@@ -48,8 +48,7 @@ def mount(app: App) -> None:
     app.state.streams = live.Streams()
     app.add_api_route("/", _home, include_in_schema=False)
     app.add_api_route("/ui/", _home, include_in_schema=False)
-    for router in (assets.router, live.router, *entrance.ROUTERS, *(module.router for module in _MODULES), _last):
-        app.include_router(router, include_in_schema=False)
+    app.take(assets.router, live.router, *entrance.ROUTERS, *(module.router for module in _MODULES), _last)
 
 
 @asynccontextmanager

@@ -25,8 +25,8 @@ from domo_gateway.ui.rendering import render
 from domo_gateway.ui.routing import OpenPageRoute
 from domo_runtime.web.routing import Ask
 
-_pages = APIRouter(prefix="/ui", route_class=OpenPageRoute)
-_forms = APIRouter(prefix="/ui", route_class=BrowserRoute)
+_pages = APIRouter(prefix="/ui", route_class=OpenPageRoute, include_in_schema=False)
+_forms = APIRouter(prefix="/ui", route_class=BrowserRoute, include_in_schema=False)
 ROUTERS = (_pages, _forms)
 
 
