@@ -21,6 +21,7 @@ from domo_cli.commands import (
     projects,
     queues,
     roles,
+    room,
     sandboxes,
     secrets,
     session,
@@ -46,6 +47,7 @@ app.add_typer(queues.app, name="queues")
 app.add_typer(agora.app, name="agora")
 app.add_typer(projects.app, name="projects")
 app.add_typer(documents.app, name="docs")
+app.add_typer(room.app, name="room")
 app.add_typer(cron.app, name="cron")
 agents.app.add_typer(log_ins.app)
 app.add_typer(agents.app, name="agents")

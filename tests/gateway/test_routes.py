@@ -114,6 +114,8 @@ async def test_odd_input_is_never_our_fault(world):
             "OfFinding": {"finding": "1-A1"},
             "Acceptance": {"steps_cap": 10},
             "Waiver": {"reason": "text"},
+            "NewRoomMessage": {"client_id": "one", "text": "text"},
+            "RoomAnswer": {"text": "text"},
             "NewMessage": {"text": "text"},
             "NewToken": {"label": "label", "passphrase": PASSPHRASE},
             "Comments": {"commit": "0" * 40, "comments": [{"path": "file", "line": 1, "text": "text"}]},

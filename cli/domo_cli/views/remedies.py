@@ -1,6 +1,7 @@
 """The command that settles a proposal, a hold or an item of the inbox."""
 
 from domo_cli.views.budgets import raising
+from domo_contracts import room
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.inbox import InboxItem
 from domo_contracts.queues import HoldKind, Queue
@@ -42,9 +43,9 @@ def keyed_remedy(item: InboxItem, url: str) -> str:
     match item.kind:
         case "intake":
             return f"domo intake {(item.key or '').partition('.')[2]}"
-        case "room_paused":
+        case room.PAUSED_KIND:
             return "domo room resume"
-        case "room_request":
+        case room.REQUEST_KIND:
             return f"domo room answer {number} 'Your answer'"
         case _:
             return url + (item.link or "/ui")

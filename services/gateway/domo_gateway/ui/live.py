@@ -16,6 +16,7 @@ from domo_contracts.calls import ENGINE, VAULT
 from domo_contracts.errors import Forbidden, Unauthorized, Unavailable
 from domo_contracts.events import event_subject
 from domo_contracts.overview import GET_GLANCE
+from domo_contracts.room import ANY_SIGNAL
 from domo_contracts.transcripts import growth_subject
 from domo_contracts.values import Id, Nothing
 from domo_gateway.access import from_another_site, session_token, verify
@@ -38,7 +39,7 @@ class Streams:
         for woken in self._open:
             woken.set()
 
-    async def follow(self, request: Request, seen: int, queue: int | None) -> AsyncIterator[str]:
+    async def follow(self, request: Request, seen: int, queue: int | None, room: bool) -> AsyncIterator[str]:
         bus: Bus = request.app.state.bus
         woken, grown = asyncio.Event(), asyncio.Event()
 
@@ -55,6 +56,8 @@ class Streams:
             if queue:
                 await stack.enter_async_context(bus.watching(growth_subject(queue), transcript_grew))
                 grown.set()
+            if room:
+                await stack.enter_async_context(bus.watching(ANY_SIGNAL, woken.set))
             while not self._closed:
                 woken.clear()
                 try:
@@ -65,7 +68,8 @@ class Streams:
                     return
                 except Unavailable:
                     return
-                yield _event("alive" if latest == seen else "changed", latest)
+                # The room's changes are not in the feed, and its members go offline by the clock.
+                yield _event("alive" if latest == seen and not room else "changed", latest)
                 seen = latest
                 if grown.is_set():
                     grown.clear()
@@ -81,10 +85,14 @@ def _event(name: str, seq: int) -> str:
 
 @router.get("/live")
 async def live(
-    request: Request, after: int = 0, queue: Id | None = None, last_event_id: Annotated[int | None, Header()] = None
+    request: Request,
+    after: int = 0,
+    queue: Id | None = None,
+    room: bool = False,
+    last_event_id: Annotated[int | None, Header()] = None,
 ) -> StreamingResponse:
     if from_another_site(request):
         raise Forbidden("Pages of other sites may not follow this stream.")
     streams: Streams = request.app.state.streams
-    events = streams.follow(request, after if last_event_id is None else last_event_id, queue)
+    events = streams.follow(request, after if last_event_id is None else last_event_id, queue, room)
     return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

@@ -21,6 +21,7 @@ from domo_gateway.ui.pages import (
     pipelines,
     projects,
     queues,
+    room,
     settings,
     train,
     transcripts,
@@ -29,7 +30,7 @@ from domo_gateway.ui.routing import pages
 from domo_runtime.web.app import App
 
 _MODULES = (
-    *(inbox, chat, queues, train, cron, transcripts, diffs, projects, documents),
+    *(inbox, chat, room, queues, train, cron, transcripts, diffs, projects, documents),
     *(pipelines, overview, bookings, settings, agents, log_ins),
 )
 _last = pages()

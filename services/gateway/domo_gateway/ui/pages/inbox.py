@@ -1,20 +1,31 @@
 """The home page: who is waiting, and on a new installation, the first things to do."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Response
 
 from domo_contracts.agents import LIST_AGENTS
-from domo_contracts.inbox import LIST_INBOX, InboxQuery
+from domo_contracts.errors import Unavailable
+from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.queues import LIST_QUEUES, HoldKind, QueueQuery, QueueState
+from domo_contracts.room import LIST_REQUESTS, REQUEST_KIND, RoomRequest, request_key
 from domo_gateway.ui.routing import Show, every, pages, read_queues
 from domo_runtime import sample
-from domo_runtime.web.routing import Ask
+from domo_runtime.web.routing import Ask, Asker
 
 router = pages()
 
 _NEED_THEIR_QUEUE = ("proposal", HoldKind.BUDGET, HoldKind.WAIVER, HoldKind.REVIEW)
+
+
+async def _requests(ask: Asker, items: list[InboxItem]) -> dict[str, RoomRequest]:
+    """By their item's key. While the hub is away, the inbox does without them."""
+    if any(item.kind == REQUEST_KIND for item in items):
+        with suppress(Unavailable):
+            return {request_key(request.id): request for request in await every(ask, LIST_REQUESTS)}
+    return {}
 
 
 @router.get("")
@@ -23,7 +34,13 @@ async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> 
     agents = await every(ask, LIST_AGENTS)
     if waiting.items:
         needed = (item.queue for item in waiting.items if item.queue and item.kind in _NEED_THEIR_QUEUE)
-        return await show("inbox", waiting=waiting, agents=agents, queues=await read_queues(ask, needed))
+        return await show(
+            "inbox",
+            waiting=waiting,
+            agents=agents,
+            queues=await read_queues(ask, needed),
+            requests=await _requests(ask, waiting.items),
+        )
     under_way = [
         queue
         for state in (QueueState.LANDING, QueueState.OPEN)

@@ -21,7 +21,7 @@ const unanswered = new Map();
 const values = (form) => String(new URLSearchParams(new FormData(form)));
 const filled = (pattern, value) => pattern.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(value(name)));
 
-async function send(method, path, body) {
+export async function send(method, path, body) {
   // A request whose reply was lost is sent again under the same key, so it takes effect once.
   const request = JSON.stringify([method, path, body]);
   if (!unanswered.has(request)) unanswered.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
@@ -42,7 +42,7 @@ async function send(method, path, body) {
   return answer;
 }
 
-function say(form, text, tone = "") {
+export function say(form, text, tone = "") {
   Object.assign(form.querySelector(".outcome"), { textContent: text, className: `outcome ${tone}` });
 }
 

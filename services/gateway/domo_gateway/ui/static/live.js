@@ -12,8 +12,8 @@ let timer;
 function connect() {
   disconnect();
   if (document.hidden) return;
-  const { seq, queue } = document.body.dataset;
-  stream = new EventSource(`/ui/live?${new URLSearchParams({ after: seq, ...(queue && { queue }) })}`);
+  const { seq, queue, room } = document.body.dataset;
+  stream = new EventSource(`/ui/live?${new URLSearchParams({ after: seq, ...(queue && { queue }), ...(room && { room }) })}`);
   stream.addEventListener("alive", () => heard().then(caughtUp));
   stream.addEventListener("changed", () => heard(refresh).then(caughtUp, lose));
   stream.addEventListener("transcript", () => heard(extendTranscript).catch(lose));
