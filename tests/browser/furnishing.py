@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from domo_contracts.runs import EndCause, Usage
+from tests.hub.members import Room
 from tests.support.operator import Operator
 
 ORDERS = '''"""The orders page."""
@@ -128,6 +129,34 @@ async def _furnish_the_night(world, sandbox, landed):
     }
 
 
+async def _furnish_the_room(world):
+    room = Room(world)
+    await world.operator.patch("/room", turn_limit=3)
+    await room.post("Checkout fails for one order in a hundred. Who can look?")
+    ada, scout, _ = [await room.join(name) for name in ("ada", "scout", "night-shift")]
+    await room.add("newcomer")
+    await ada.send("It is a **race** in `reserve_stock`:\n\n```python\nif stock.left > 0:\n    stock.left -= 1\n```")
+    await scout.send("The logs agree. All 14 failures were within 20 ms of another order.")
+    await ada.send("I would make it one `UPDATE … WHERE left > 0`.")
+    await scout.send("And add a test with two buyers at once.")
+    await scout.put("status", state="failed", detail="The model's server answered 429: out of credit.")
+    await ada.put("request", client_id="1", kind="approval", text="rm -rf build/ && make reindex")
+    await ada.put(
+        "request", client_id="2", kind="help", text="Which database may I use?", choices=["staging", "a copy"]
+    )
+    await room.shows("scout", status="failed")
+    await ada.next("requested")
+    await ada.next("requested")
+    await room.close()
+    return {
+        "room": "/ui/room",
+        "room-earlier": "/ui/room?until=2",
+        "room-search": "/ui/room/search?q=order",
+        "room-members": "/ui/room/members",
+        "room-proposal": "/ui/room/messages/4/propose",
+    }
+
+
 async def furnish(world, sandbox):
     """Returns the addresses of one page of each kind."""
     op = world.operator
@@ -176,6 +205,7 @@ async def furnish(world, sandbox):
     await _leave_running(world, turn, *TRANSCRIPT)
     await turn.door.post("/notes", text="The cause is a leading wildcard.")
 
+    room = await _furnish_the_room(world)
     await world.sql("UPDATE engine.runs SET started_at = started_at - interval '4 minutes' WHERE kind = 'step'")
     await world.sql(
         "UPDATE engine.runs SET started_at = started_at - interval '1 day' * (6 - queue_id) * 2,"
@@ -194,6 +224,7 @@ async def furnish(world, sandbox):
         "queue-ready": f"/ui/queues/{ready}",
         "queue-landed": f"/ui/queues/{landed}",
         **unattended,
+        **room,
         "run": f"/ui/runs/{turn.lease.run}",
         "diff": f"/ui/queues/{ready}/diff",
         "train": "/ui/train",

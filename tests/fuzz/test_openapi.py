@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.hub.members import room  # noqa: F401
 from tests.support.operator import PASSPHRASE
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
@@ -144,7 +145,25 @@ async def test_the_door(world, stocked):
     await fuzz(world, world.door_url, 25, tokens=tokens, real=real, real_for={}, harmless={})
 
 
-async def test_the_gateway(world, stocked, sandboxes, hooks):  # noqa: F811
+async def stock_the_room(room):  # noqa: F811
+    """Returns what each of its operations is to act on."""
+    await room.operator.patch("/room", turn_limit=1)
+    await room.add("newcomer")
+    member = await room.join("member")
+    for _ in range(3):
+        await member.send("One is published, and two are held.")
+    await member.put("request", client_id="1", kind="help", text="Help")
+    await member.next("requested")
+    return {
+        "get_room_message": {"/messages": 1},
+        "grant_room_history": {"/members": "newcomer", "after": 0},
+        "release_held_message": {"/held": 1},
+        "drop_held_message": {"/held": 2},
+        "answer_room_request": {"/requests": 1},
+    }
+
+
+async def test_the_gateway(world, stocked, room, sandboxes, hooks):  # noqa: F811
     op = world.operator
     await world.add_project("spare")
     await sandboxes("spare")
@@ -199,6 +218,7 @@ async def test_the_gateway(world, stocked, sandboxes, hooks):  # noqa: F811
         **{name: {"/queues": landing} for name in ("read_diff", "send_comments", "land_queue")},
         **{name: {"/agents": "far"} for name in ("replace_agent_token", "revoke_agent_token")},
         **{name: {"/agents": "codex"} for name in ("begin_device_log_in", "cancel_device_log_in")},
+        **await stock_the_room(room),
         "sign_in": {"token": "sk-ant-oat01-" + "a" * 95},
     }
     harmless = {

@@ -164,12 +164,14 @@ def replaced() -> Replaced:
 
 
 _ENDED = (Unauthorized, Replaced)
+_BRIEFLY = 3
+"""For the calls that are always under way. One that a restart of the hub has lost should soon be made again."""
 
 JOIN_ROOM = Call(HUB, "socket.join", WithToken[Nothing], Joined, {DOOR}, (Unauthorized, Forbidden))
-SAY = Call(HUB, "socket.say", FromSeat[SendFrame], Said, {DOOR}, (*_ENDED, LimitReached))
+SAY = Call(HUB, "socket.say", FromSeat[SendFrame], Said, {DOOR}, (*_ENDED, LimitReached), timeout=_BRIEFLY)
 SET_STATUS = Call(HUB, "socket.status", FromSeat[StatusFrame], Nothing, {DOOR}, _ENDED)
 OPEN_REQUEST = Call(HUB, "socket.request", FromSeat[RequestFrame], Nothing, {DOOR}, (*_ENDED, LimitReached))
 SETTLE_REQUEST = Call(HUB, "socket.settle", FromSeat[SettleFrame], Nothing, {DOOR}, _ENDED)
 READ_MAIL = Call(HUB, "socket.mail", FromSeat[MailQuery], Mail, {DOOR}, _ENDED)
-READ_STREAM = Call(HUB, "socket.read", StreamQuery, StreamPage, {DOOR})
-REPORT = Call(HUB, "socket.report", Report, Standings, {DOOR})
+READ_STREAM = Call(HUB, "socket.read", StreamQuery, StreamPage, {DOOR}, timeout=_BRIEFLY)
+REPORT = Call(HUB, "socket.report", Report, Standings, {DOOR}, timeout=_BRIEFLY)
