@@ -23,7 +23,7 @@ async def inspect(page, name):
 
 
 @pytest.mark.slow
-async def test_an_issue_is_steered_through_the_train_traced_and_reverted(world, github, sandbox, tab):  # noqa: F811
+async def test_an_issue_is_steered_through_the_train_traced_and_reverted(world, github, sandbox, tab, domo):  # noqa: F811
     op = world.operator
     github.protect(strict=True, pulls=True, reviews=1, checks=["test"])
     github.ci = lambda commit: github.report(commit, "test")
@@ -51,11 +51,14 @@ async def test_an_issue_is_steered_through_the_train_traced_and_reverted(world, 
     await expect(second).to_contain_text("You hold it.")
     await press(second, "Release")
     await expect(second.get_by_role("button", name="Hold")).to_be_visible()
+    assert f"Checks: lint: missing, test: passed $ domo queues waive {other} " in await domo("train")
+    await domo("queues", "waive", other, "It has no code.")
+    await expect(second).to_contain_text("waived")
     await press(second, "Remove")
     await expect(tab.locator("#recent")).to_contain_text("Removed")
 
     await press(first, "Land")
-    await first.get_by_label("Why it may land without").fill("The linter is down.")
+    await first.get_by_label("Reason to waive").fill("The linter is down.")
     await press(first, "Waive")
     pull = (await op.until(1, reason="review"))["landing_status"]["pull"]
     await expect(first.get_by_role("link", name="Review")).to_have_attribute("href", pull["url"])
@@ -70,6 +73,7 @@ async def test_an_issue_is_steered_through_the_train_traced_and_reverted(world, 
         await expect(record).to_contain_text(fact)
     await expect(record).to_contain_text(f"Landed as {git(github.remote, 'rev-parse', 'main')[:8]}")
     await inspect(tab, "why")
+    assert "(session 2): The linter is down." in await domo("why", github.tip())
     await press(tab, "Propose the revert")
     await expect(tab.get_by_role("heading", name="Revert: Build on every push")).to_be_visible()
     await inspect(tab, "revert")

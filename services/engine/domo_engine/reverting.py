@@ -29,7 +29,7 @@ _NEXT_ID = select(func.nextval(func.pg_get_serial_sequence(QueueRow.__tablename_
 
 
 async def _revertible(tx: Tx, queue_id: int) -> QueueRow:
-    queue = await store.locked_queue(tx, queue_id)
+    queue = await store.read_queue(tx, queue_id)
     if queue.outcome != Outcome.LANDED:
         instead = "" if queue.outcome else " To keep it from landing, cancel it."
         raise WrongState(f"Queue {queue.id} has not landed, so there is nothing to undo.{instead}")
@@ -60,7 +60,7 @@ async def revert(ctx: Ctx, request: ById[Revert]) -> Queue:
     head = (await ctx.service.bus.call(WRITE_UNDOING, undoing)).commit
 
     tx = ctx.tx
-    project = await named_project(tx, original.project.name, lock=True)
+    project = await named_project(tx, original.project.name, lock=True)  # So two reverts take turns.
     original = await _revertible(tx, request.id)
     # Its author knows the code best, should there be a conflict. A free agent may never come back for one.
     agent = original.agent if original.kind == QueueKind.WORK and not original.is_free else None
