@@ -47,6 +47,7 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+BATCH_LENGTH = 1
 [cron.update_checker]
 ENABLED = false
 [log]
@@ -100,8 +101,8 @@ class Server:
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
-    def new_token(self, *scopes):
-        return self.ask("POST", "/users/domo/tokens", name=" ".join(scopes), scopes=scopes)["sha1"]
+    def new_token(self, *scopes, user="domo"):
+        return self.ask("POST", f"/users/{user}/tokens", name=" ".join(scopes), scopes=scopes)["sha1"]
 
 
 class Gitea:

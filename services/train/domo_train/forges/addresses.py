@@ -48,6 +48,8 @@ def locate(access: ForgeAccess) -> Location:
         raise RepositoryUnusable(
             f"The token for {host} is not sent to {api.origin}. Give a `forge_url` on the repository's host, or none."
         )
+    if (port := re.search(r":(\d+)$", api.origin)) and int(port[1]) > 65535:
+        raise RepositoryUnusable(f"{api.url!r} is not an address: there is no such port.")
     if api.url.startswith("http:") and not api.loopback:
         raise RepositoryUnusable(f"A token is not sent over plain HTTP to {api.origin}. Use https://.")
     return Location(api.url, owner, name)

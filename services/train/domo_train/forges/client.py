@@ -21,6 +21,8 @@ _DECORATION = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]*[A-Za-z]|\r
 
 @dataclass
 class Findings:
+    seen: list[Check] = field(default_factory=list)
+    """On the base's last commits."""
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Gitea, and Forgejo, which has the same API for all of this but the logs of its jobs."""
+"""Gitea, and Forgejo, which began as a fork of it and has kept this part of its API."""
 
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -81,15 +81,14 @@ class Gitea(Client):
         return str(httpx.URL(self._api.url).join(url)) if url.startswith("/") else url or None
 
     async def _job_log(self, check: Check) -> str | None:
-        """A status names its job only by the job's page."""
-        page = urlsplit(check.url or "").path
-        if "/actions/runs/" not in page:
+        """A status names its job only by the job's page. Gitea 1.25 lists runs only to the repository's owners."""
+        if not _is_job(check):
             return None
         runs = await self._api.find(f"{self._repo}/actions/runs", {"head_sha": check.commit, "limit": 50})
         for run in (runs or {}).get("workflow_runs") or ():
             jobs = await self._api.find(f"{self._repo}/actions/runs/{run['id']}/jobs", {"limit": 50})
-            for job in jobs["jobs"] if isinstance(jobs, dict) else ():
-                if urlsplit(job["html_url"]).path == page:
+            for job in jobs["jobs"] if isinstance(jobs, dict) else ():  # Forgejo has its own API for Actions.
+                if urlsplit(job["html_url"]).path == urlsplit(check.url or "").path:
                     return await self._api.tail(f"{self._repo}/actions/jobs/{job['id']}/logs", limits.JOB_LOG_BYTES)
         return None
 
@@ -132,3 +131,12 @@ class Gitea(Client):
     async def examine(self, findings: Findings) -> None:
         if not (await self.repository())["has_pull_requests"]:
             findings.problems.append(f"{self._location} has pull requests turned off. Turn them on in its settings.")
+        if any(map(_is_job, findings.seen)) and await self._api.find(f"{self._repo}/actions/runs", {"limit": 1}) is None:
+            findings.warnings.append(
+                "The token may not list the runs of Actions, so an agent gets a failed job's name but not its log. "
+                "Gitea lists them to the repository's owners. Or give the project a `check`, whose log it always gets."
+            )
+
+
+def _is_job(check: Check) -> bool:
+    return "/actions/runs/" in (check.url or "")

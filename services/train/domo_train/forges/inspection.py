@@ -71,6 +71,7 @@ async def _try_checks(forge: Client, query: ForgeQuery, rules: Rules, findings: 
         if required or not query.no_ci:
             findings.problems.append(f"The token may not read checks. {_cause(error)}{hint}")
         return []
+    findings.seen = seen
     names = sorted({check.name for check in seen})
     if not required and not query.no_ci:
         lately = f"These reported on {query.base} lately: {_listed(names)}." if names else "None has reported lately."
