@@ -30,6 +30,7 @@ class Refused(Failure):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.detail)
         self.code = problem.code
+        self.members = problem.model_extra or {}
 
 
 class Gateway:

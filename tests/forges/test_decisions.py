@@ -68,8 +68,8 @@ def test_settings_are_read_as_people_type_them():
     typed = {"forge": " GitHub ", "forge_app": 42, "forge_url": " https://git.example.com/ "}
     typed |= {"required_checks": ["test (3.11, linux)\r\n", " test (3.11, linux)"], "protected_paths": ["/ci/", "./ci"]}
     assert ProjectChange(**typed).model_dump(exclude_unset=True) == {
-        **{"forge": "github", "forge_app": "42", "forge_url": "https://git.example.com"},
-        **{"required_checks": ["test (3.11, linux)"], "protected_paths": ["ci"]},
+        "forge": "github", "forge_app": "42", "forge_url": "https://git.example.com",
+        "required_checks": ["test (3.11, linux)"], "protected_paths": ["ci"],
     }
     bad = {"forge_url": "https://me:hunter2@example.com", "protected_paths": ["../ci"], "auditors": ["a", "a"]}
     for field, value in {**bad, "batch_size": 0, "forge": "gitlab"}.items():
@@ -132,6 +132,7 @@ def classic(*, admin=False, hidden=False, **more):
         ([pulls(), checks(names=())], "Require a status check"),
         ([pulls(), checks("pull_requests_only")], "can bypass 'Require"),
         ([pulls("always", require_code_owner_review=True), checks()], "only GitHub can judge"),
+        ([classic(admin=True, hidden=True), checks()], "could pass over a required review"),
         ([rule("merge_queue"), checks()], "merge queue"),
         ([classic(lock_branch={"enabled": True})], "locks the branch"),
     ],

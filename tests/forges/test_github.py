@@ -124,6 +124,9 @@ async def test_the_token_follows_a_redirect_only_within_the_forge_and_is_never_q
         github.fail("get_repository", 307, "Moved", Location=f"{github.storage_url}/api/v3/repos/team/shop")
         with pytest.raises(RepositoryUnusable, match="the token does not follow"):
             await forge.repository()
+        github.fail("get_repository", 200, "Welcome to some other server")
+        with pytest.raises(RepositoryUnusable, match="does not answer as a forge"):
+            await forge.repository()
         github.fail("get_repository", 400, f"Who is {github.token}?")
         with pytest.raises(RepositoryUnusable, match=r"Who is \[redacted\]"):
             await forge.repository()

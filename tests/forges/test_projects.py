@@ -59,8 +59,8 @@ async def test_the_form_suggests_checks_and_the_command_line_shows_the_forge(wor
     await press(tab, "Add project")
     await expect(tab.get_by_label("Required checks")).to_have_value("deploy\ntest (3.11, linux)")
     await tab.get_by_label("Required checks").fill("test (3.11, linux)")
-    await press(tab, "Add project")
     del github.permissions["actions"]
+    await press(tab, "Add project")
     await expect(tab.get_by_text("You confirm each landing")).to_be_visible()
     await follow(tab, "By pull request")
     await expect(tab.get_by_text("Work can land")).to_be_visible()
@@ -75,6 +75,8 @@ async def test_the_form_suggests_checks_and_the_command_line_shows_the_forge(wor
     (passphrase := tmp_path / "passphrase").write_text(PASSPHRASE)
     domo = Domo(environment(tmp_path / "config", DOMO_URL=world.url))
     await asyncio.to_thread(domo, "login", DOMO_PASSPHRASE_FILE=str(passphrase))
+    refused = await asyncio.to_thread(domo.run, "projects", "set", "shop", "--require", "")
+    assert "--require deploy --require 'test (3.11, linux)'" in " ".join(refused.err.split())
     options = ("--require", "a, b", "--require", "deploy", "--protect", "", "--retry-flaky", "--auditors", "x,y")
     shown = await asyncio.to_thread(domo, "projects", "set", "shop", *options)
     assert "fast-forwards the base" in shown

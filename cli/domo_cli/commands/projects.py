@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 import unicodedata
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from rich.text import TextType
 from typer import Argument, Option
 
-from domo_cli.client import Gateway
+from domo_cli.client import Gateway, Refused
 from domo_cli.command import Output, command, group
 from domo_cli.commands.project_settings import with_settings
 from domo_cli.failure import Failure
@@ -76,6 +77,16 @@ def _stored(gateway: Gateway, project: str, path: str) -> str:
     label = re.sub(r"[^A-Za-z0-9]+", "-", f"{project}-{path}").strip("-")[:50]
     secret = f"file-{label}-{hashlib.sha256(f'{project}/{path}'.encode()).hexdigest()[:6]}"
     return gateway.send("PUT", f"/secrets/{secret}", Secret, {"value": text}).name
+
+
+def _saved(gateway: Gateway, method: str, path: str, body: dict[str, object]) -> Project:
+    try:
+        return gateway.send(method, path, Project, body)
+    except Refused as refusal:
+        if suggested := refusal.members.get("suggested_checks"):
+            options = " ".join(f"--require {shlex.quote(name)}" for name in suggested)
+            raise Failure(f"{refusal}\nTo require them all: {options}") from None
+        raise
 
 
 def _described(project: Project) -> TextType:
@@ -147,7 +158,7 @@ def add(
         if any(other.name == name.strip() for other in gateway.items("/projects", Project)):
             raise Failure(f"There is a project '{name}' already. Choose another name.")
         body["files"] = _supplied(gateway, name.strip(), {}, file)
-    project = gateway.send("POST", "/projects", Project, body)
+    project = _saved(gateway, "POST", "/projects", body)
     onward = f"\nGive it work: domo queues add {project.name} 'What to do' --cap 5"
     output.show(project, _described(project), *_forge_now(gateway, output, project), onward)
 
@@ -182,7 +193,7 @@ def change(
     body = given(repo=repo and located(repo)) | settings
     if file:
         body["files"] = _supplied(gateway, name, gateway.get(f"/projects/{name}", Project).files, file)
-    project = gateway.send("PATCH", f"/projects/{name}", Project, body)
+    project = _saved(gateway, "PATCH", f"/projects/{name}", body)
     output.show(project, _described(project), *_forge_now(gateway, output, project))
 
 

@@ -161,7 +161,10 @@ class Api:
         try:
             return reply.json()
         except ValueError:
-            raise RepositoryUnusable(f"{self.url} does not answer as a forge's API does. Check `forge_url`.") from None
+            raise self.no_forge() from None
+
+    def no_forge(self) -> RepositoryUnusable:
+        return RepositoryUnusable(f"{self.url} does not answer as a forge's API does. Check `forge_url`.")
 
     def plain(self, text: str | None) -> str:
         """The forge's text, fit to be stored. A server may repeat the token."""

@@ -34,7 +34,10 @@ class Client(Forge, ABC):
         self._repo = location.path
 
     async def repository(self) -> Json:
-        return await self._api.get(self._repo)
+        repository = await self._api.get(self._repo)
+        if not isinstance(repository, dict) or "html_url" not in repository:
+            raise self._api.no_forge()
+        return repository
 
     @abstractmethod
     async def last_commits(self, base: str, count: int) -> list[str]: ...

@@ -131,7 +131,10 @@ class Gitea(Client):
     async def examine(self, findings: Findings) -> None:
         if not (await self.repository())["has_pull_requests"]:
             findings.problems.append(f"{self._location} has pull requests turned off. Turn them on in its settings.")
-        if any(map(_is_job, findings.seen)) and await self._api.find(f"{self._repo}/actions/runs", {"limit": 1}) is None:
+        if (
+            any(map(_is_job, findings.seen))
+            and await self._api.find(f"{self._repo}/actions/runs", {"limit": 1}) is None
+        ):
             findings.warnings.append(
                 "The token may not list the runs of Actions, so an agent gets a failed job's name but not its log. "
                 "Gitea lists them to the repository's owners. Or give the project a `check`, whose log it always gets."

@@ -83,7 +83,7 @@ def from_classic(protection: Json, *, admin: bool, hidden: bool) -> Guard:
         strict=bool(status.get("strict")),
         needs_pull=reviews is not None,
         reviews=(reviews or {}).get("required_approving_review_count") or 0,
-        judges_reviews=finer or enabled("required_conversation_resolution"),
+        judges_reviews=finer or enabled("required_conversation_resolution") or (hidden and admin),
         methods=frozenset(_METHODS) - ({"merge"} if enabled("required_linear_history") else set()),
         barrier=next((words for name, words in barriers.items() if enabled(name)), None),
         binds_pushes=binds,
@@ -113,6 +113,11 @@ def decide(base: str, guards: Sequence[Guard], repository: Json) -> Rules:
 
     if barrier := next((guard.barrier for guard in guards if guard.barrier and guard.binds_merges), None):
         remedy = f"The protection of {base} {barrier}. Remove that rule, or let the token always bypass it."
+    elif any(guard.hidden and not guard.binds_merges for guard in guards):
+        remedy = (
+            f"The token is an administrator's, and may not read the protection of {base}, so it could pass over a "
+            "required review. Give it Administration (read)."
+        )
     elif any(guard.judges_reviews and not guard.binds_merges for guard in guards):
         remedy = (
             f"The token can bypass review rules of {base} that only GitHub can judge, such as a code owner's approval. "
