@@ -81,7 +81,7 @@ def _landed(found: Provenance) -> Iterator[str]:
     status, closed_at = found.landing.status, found.queue.closed_at
     facts = (
         f"as {(status.landed_commit or '')[:12]}",
-        closed_at and when(closed_at),
+        when(closed_at) if closed_at else None,
         "merged by hand" * status.by_hand,
     )
     yield ", ".join(filter(None, facts))
