@@ -1,7 +1,10 @@
 import pytest
 
 from domo_contracts.calls import SANDBOX
+from domo_train.landings import dispatcher
 from domo_train.repositories.store import Repositories
+from tests.doubles.github import GitHub
+from tests.support.gitea import gitea, gitea_server  # noqa: F401
 from tests.support.repositories import bare_remote, checkout
 from tests.support.servers import bus_as
 from tests.train.hosts import certificate, https_host
@@ -29,6 +32,15 @@ async def shop(world):
         shop = Shop(world, bus)
         await shop.join()
         yield shop
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """It is polled more often than a real one would like."""
+    monkeypatch.setattr(dispatcher, "_FIRST_POLL_SECONDS", 0.1)
+    monkeypatch.setattr(dispatcher, "_LAST_POLL_SECONDS", 0.4)
+    with GitHub(tmp_path, {"menu.txt": LINES}) as github:
+        yield github
 
 
 @pytest.fixture

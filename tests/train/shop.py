@@ -28,6 +28,11 @@ class Shop:
         usual = {"min_docs": [], "check": "make test", "landing": "auto"}
         return await self.operator.post("/projects", name=name, repo=str(repo), **{**usual, **fields})
 
+    async def open_on(self, forge, **fields):
+        """A project that lands by pull request, with no check but the forge's."""
+        await self.operator.put("/secrets/forge", value=forge.token)
+        return await self.open(**{**forge.project, "check": None, **fields})
+
     async def claim(self):
         return await self.bus.call(orders.CLAIM, _SANDBOX)
 
@@ -55,18 +60,18 @@ class Shop:
         await self.git(self.world.folder, "clone", "-b", order.checkout.base, self.url(order), f"queue-{queue}")
         return order
 
-    async def deliver(self, order):
+    async def deliver(self, order, brief="Did it."):
         """The order to hand over."""
         door = Operator(self.world.door_url)
         door.http.headers["Authorization"] = f"Bearer {order.task.token}"
         async with door.http:
-            await door.post("/deliver", brief="Did it.")
+            await door.post("/deliver", brief=brief)
         ending = orders.Ending(lease=order.lease, cause=EndCause.FINISHED, session=orders.Session(id="session"))
         await self.bus.call(orders.END_RUN, ending)
         return (await self.claim()).hand_over
 
-    async def finish(self, order):
-        handing, queue = await self.deliver(order), order.checkout.queue
+    async def finish(self, order, brief="Did it."):
+        handing, queue = await self.deliver(order, brief), order.checkout.queue
         await self.git(self.workspace(queue), "push", "--force", self.url(handing), f"HEAD:{queue_ref(queue)}")
         state = orders.WorkspaceState(head=git(self.workspace(queue), "rev-parse", "HEAD"), uncommitted=[])
         await self.bus.call(orders.HANDED_OVER, orders.HandedOver(lease=handing.lease, workspace=state))
@@ -80,6 +85,15 @@ class Shop:
             commit(self.workspace(order.checkout.queue), files)
         queues = [await self.finish(order) for order in begun]
         await self.operator.patch("/settings", check_slots=5)
+        return queues
+
+    async def together(self, *changes):
+        """Like `work`, but the train finds them all ready in the same moment."""
+        await self.world.sql("ALTER TABLE train.landings ADD CONSTRAINT blind CHECK (false) NOT VALID")
+        queues = await self.work(*changes)
+        await self.world.stop("train")
+        await self.world.sql("ALTER TABLE train.landings DROP CONSTRAINT blind")
+        await self.world.start("train")
         return queues
 
     async def check(self):
@@ -102,7 +116,7 @@ class Shop:
         return await self.end(await self.check())
 
     async def until(self, queue, **wanted):
-        return await self.operator.until(queue, within=20, **wanted)
+        return await self.operator.until(queue, within=40, **wanted)
 
     async def landed(self, queue):
         return (await self.until(queue, outcome="landed"))["landed_commit"]
@@ -110,8 +124,30 @@ class Shop:
     async def obstacle(self, queue, reason="failed"):
         return (await self.until(queue, reason=reason))["holds"][0]["detail"]
 
+    async def status(self, queue):
+        return (await self.operator.queue(queue))["landing_status"]
+
     async def stage(self, queue):
-        return (await self.operator.queue(queue))["landing_status"]["stage"]
+        return (await self.status(queue))["stage"]
+
+    async def status_with(self, queue, condition):
+        async def reached():
+            status = await self.status(queue)
+            assert status, "It is not landing."
+            assert condition(status), status
+            return status
+
+        return await eventually(reached, within=30)
+
+    async def offered(self, queue, *, after=None):
+        """Its status, once its pull request waits for the checks of a commit other than `after`."""
+        return await self.status_with(queue, lambda status: status["checks"] and status["candidate"] != after)
+
+    async def inbox(self, queue):
+        return {item["kind"]: item for item in await self.operator.items("/inbox", queue=queue)}
+
+    async def resume(self, queue):
+        await self.operator.post(f"/queues/{queue}/resume")
 
     async def moves(self, queue):
         rows = await self.world.sql("SELECT data FROM train.events WHERE queue = %s ORDER BY seq", queue)
