@@ -91,6 +91,8 @@ class LandingStatus(Model):
     """The forge's required checks on the candidate."""
     deadline: datetime | None = None
     """When those become overdue."""
+    limited_until: datetime | None = None
+    """The forge's rate limit has been reached, and ends then."""
     protected: tuple[str, ...] = ()
     """The protected paths that the patch touches."""
     landed_commit: str | None = None
@@ -113,6 +115,8 @@ class LandingStatus(Model):
         """Why it has not landed yet, in a few words."""
         if self.obstacle:
             return self.obstacle.detail.partition("\n")[0]
+        if self.limited_until:
+            return "the end of the forge's rate limit"
         match self.stage:
             case Stage.QUEUED:
                 return "its turn, after a batch that failed" if self.suspect else "its turn"

@@ -37,7 +37,8 @@ def may_gather(landing: Landing, request: LandingRequest) -> bool:
 def may_join(leader: Landing, landing: Landing, request: LandingRequest) -> bool:
     """As far as can be told before it is built."""
     approved = request.mode is LandingMode.AUTO or request.confirmed_patch is not None or request.head_confirmed
-    unobstructed = landing.obstacle is None or landing.candidate is None
+    # An obstacle that came after its own check, such as a refused push, would stop the whole batch.
+    unobstructed = landing.obstacle is None or landing.check_run is None
     waiting = landing.stage is Stage.QUEUED and landing.suspect == leader.suspect
     return waiting and approved and unobstructed and _is_batched(request)
 

@@ -68,7 +68,6 @@ class Landing:
     halted_at: int | None = None
     """The request's `retries` when something was found that only the operator may pass over."""
     limited_until: datetime | None = None
-    """The end of the forge's rate limit."""
 
     push_begun: bool = False
     """Stored before the base is first moved. From then on, finding the candidate on it proves that it landed."""
