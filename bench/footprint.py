@@ -1,44 +1,15 @@
 """How long a warm `domo up` takes to be ready, and what the idle stack uses."""
 
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
 import psutil
-
-from domo_cli.stack.ports import free_port
+from stack import running
 
 STARTS = 5
 IDLE_SECONDS = 60
-
-
-@contextmanager
-def running(folder: Path) -> Iterator[tuple[psutil.Process, float]]:
-    port = free_port()
-    options = ["--home", folder / "home", "--port", str(port), "--door-port", str(free_port())]
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "DOMO_PASSPHRASE_FILE": str(folder / "passphrase")}
-    with httpx.Client(trust_env=False) as client:
-        began = time.monotonic()
-        process = psutil.Popen([sys.executable, "-m", "domo_cli", "up", *options], env=env, stdout=subprocess.DEVNULL)
-        try:
-            while True:
-                if process.poll() is not None:
-                    sys.exit("domo up ended.")
-                with suppress(httpx.TransportError):
-                    if client.get(f"http://127.0.0.1:{port}/readyz").is_success:
-                        break
-                time.sleep(0.05)
-            yield process, time.monotonic() - began
-        finally:
-            process.terminate()
-            process.wait()
 
 
 def cpu_seconds(root: psutil.Process) -> float:
@@ -49,13 +20,12 @@ def cpu_seconds(root: psutil.Process) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "passphrase").write_text("only for this benchmark")
         starts = []
         for _ in range(STARTS):
-            with running(folder) as (_, seconds):
-                starts.append(seconds)
-        with running(folder) as (root, seconds):
-            first, warm = starts[0], [*starts[1:], seconds]
+            with running(folder) as stack:
+                starts.append(stack.start_seconds)
+        with running(folder) as stack:
+            root, first, warm = stack.process, starts[0], [*starts[1:], stack.start_seconds]
             before = cpu_seconds(root)
             time.sleep(IDLE_SECONDS)
             busy = (cpu_seconds(root) - before) / IDLE_SECONDS

@@ -6,7 +6,7 @@ import json
 
 import pytest
 from websockets.asyncio.client import connect
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.waiting import eventually
 
@@ -18,6 +18,12 @@ def dial(door_url, token, **options):
     url = f"{door_url.replace('http', 'ws', 1)}/api/v1/room/ws"
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     return connect(url, additional_headers=headers, proxy=None, open_timeout=WAIT_SECONDS, **options)
+
+
+async def refusal(door_url, token, **options):
+    with pytest.raises(InvalidStatus) as refused:
+        await dial(door_url, token, **options)
+    return refused.value.response.status_code
 
 
 class Member:

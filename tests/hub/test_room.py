@@ -3,20 +3,12 @@
 import asyncio
 
 import httpx
-import pytest
-from websockets.exceptions import InvalidStatus
 
 import domo_door.main
 from domo_cli.stack.ports import free_port
 from domo_contracts import limits
 from domo_runtime.metrics import scrape
-from tests.hub.members import dial
-
-
-async def refusal(door_url, token, **options):
-    with pytest.raises(InvalidStatus) as refused:
-        await dial(door_url, token, **options)
-    return refused.value.response.status_code
+from tests.hub.members import refusal
 
 
 async def test_everyone_but_the_sender_hears_and_presence_shows_the_database(room):

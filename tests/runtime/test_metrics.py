@@ -53,6 +53,8 @@ async def test_metrics_follow_the_work_and_an_outage_and_agree_with_the_manual(w
 
     await world.add_project()
     await op.post("/agents", name="claude", harness="claude")
+    await op.post("/agents", name="far", harness="remote")
+    await op.post("/room/members/far/history")
     await op.propose("Wait to be accepted")
     await op.start("Run")
     await sandbox.turn()

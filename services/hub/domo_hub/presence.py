@@ -7,6 +7,7 @@ from prometheus_client import Histogram
 from sqlalchemy import func, select
 
 from domo_contracts import room as api
+from domo_contracts.calls import HUB
 from domo_contracts.room_socket import REPORT, REPORT_SECONDS, SET_STATUS, FromSeat, Report, Standings, StatusFrame
 from domo_contracts.values import Nothing, Page, Paging
 from domo_hub.models import MemberRow, MessageRow, RoomRow
@@ -22,8 +23,9 @@ ONLINE_FOR = timedelta(seconds=3 * REPORT_SECONDS)
 _DELIVERY = Histogram(
     "domo_room_delivery_seconds",
     "From a message's commit to the ACK of a member that was online.",
+    ["service"],
     buckets=(0.01, 0.025, 0.05, 0.1, 0.5, 2.5, 10),
-)
+).labels(HUB)
 _OWN_UNACKED = select(func.count()).where(MessageRow.member == MemberRow.id, MessageRow.seq > MemberRow.acked)
 _DERIVED = select(
     MemberRow.id,

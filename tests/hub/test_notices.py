@@ -1,0 +1,39 @@
+"""Landings and questions, as `system` messages."""
+
+import pytest
+
+from tests.hub.members import refusal
+from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
+
+
+@pytest.mark.slow
+async def test_notices_begin_when_asked_for_come_once_and_are_no_turns(room, sandbox):  # noqa: F811
+    world, operator = room.world, room.operator
+    await world.add_project()
+    await operator.post("/agents", name="claude", harness="claude")
+    ada = await room.join("ada")
+    queue = await operator.start("Add a hat", title="A *hat*")
+    turn = await sandbox.turn()
+    assert await refusal(world.door_url, turn.task.token) == 403
+    await turn.deliver("Asked before the notices", status="blocked")
+    await operator.until(queue, reason="question")
+
+    await operator.patch("/room", notices=True, turn_limit=1)
+    await operator.post(f"/queues/{queue}/messages", text="Go on")
+    await (await sandbox.turn()).deliver("Red, or [blue](https://example.org)?", status="blocked")
+    question = await ada.next("message")
+    assert question["sender"] == {"name": "system", "kind": "system"}
+    assert question["text"] == (
+        r"Queue 1 of shop, “A \*hat\*”, has a question for the operator: Red, or \[blue\](https://example.org)?"
+    )
+
+    await world.stop("hub")
+    await operator.post(f"/queues/{queue}/messages", text="Red")
+    await (await sandbox.turn()).deliver(files={"hat.txt": "Red\n"})
+    await operator.until(queue, reason="confirm")
+    await operator.post(f"/queues/{queue}/land")
+    commit = (await operator.until(queue, outcome="landed"))["landed_commit"]
+    await world.start("hub")
+    assert await ada.texts(1) == [rf"Queue 1 of shop, “A \*hat\*”, has landed as `{commit[:8]}`."]
+    state = await operator.patch("/room", notices=False)
+    assert (state["head"], state["turns"], state["paused"], state["notices"]) == (2, 0, False, False)
