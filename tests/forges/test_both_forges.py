@@ -11,7 +11,7 @@ from tests.support.repositories import git
 from tests.support.waiting import eventually
 
 
-async def test_a_pull_request_is_opened_once_and_merged_only_as_checked_and_approved(either):
+async def test_a_pull_request_is_opened_once_and_merged_only_if_checked_approved_and_up_to_date(either):
     host = either.host
     host.protect(checks=["test"], reviews=1, **({"strict": True} if either.project.forge == "github" else {}))
     first = either.push("domo/1", {"tea": "green"})
@@ -61,27 +61,15 @@ async def test_a_pull_request_is_opened_once_and_merged_only_as_checked_and_appr
         found = await forge.find_pull("domo/1", "main")
         assert (found.number, found.state, found.head) == (pull.number, PullState.MERGED, head)
 
-
-async def test_a_branch_that_is_behind_is_not_merged_and_a_closed_pull_request_is_not_reused(either):
-    host = either.host
-    host.protect(checks=["test"], **({"strict": True, "pulls": True} if either.project.forge == "github" else {}))
-    head = either.push("domo/2", {"tea": "green"})
-    host.set_status(head, "test")
-    async with either.connect() as forge:
-        rules, old = await forge.rules("main"), await forge.open_pull("domo/2", "main", "Add tea", "")
+        behind = either.push("domo/2", {"milk": "cold"}, onto=f"{first}~")
+        host.set_status(behind, "test")
+        old = await forge.open_pull("domo/2", "main", "Add milk", "")
         await forge.close_pull(old.number)
         assert (await forge.find_pull("domo/2", "main")).state is PullState.CLOSED
-        new = await forge.open_pull("domo/2", "main", "Add tea", "")
-        assert (await forge.find_pull("domo/2", "main")).number == new.number != old.number
-        outside = either.push("main", {"milk": "cold"})
-
-        async def decided():
-            result = await forge.merge(new.number, head, rules, "Add tea")
-            return result.outcome is not Merge.NOT_YET and result
-
-        result = await eventually(decided)
-        assert result.outcome is Merge.REFUSED, result
-        assert host.tip() == outside
+        pull = await forge.open_pull("domo/2", "main", "Add milk", "")
+        assert (await forge.find_pull("domo/2", "main")).number == pull.number != old.number
+        host.review(pull.number)
+        assert (await merged(behind), host.tip()) == (Merge.REFUSED, landed)
         with pytest.raises(RepositoryUnusable, match="The forge said: 4"):
             await forge.open_pull("domo/3", "main", "No such branch", "")
 
@@ -97,10 +85,8 @@ async def test_statuses_and_labelled_issues_are_read_from_every_page(either):
         host.set_status(base, names[0], "error", "Out of tea.")
         host.set_status(base, names[5])
         checks = {check.name: check for check in await forge.checks(base)}
-        states = [CheckState.FAILED, *[CheckState.PENDING] * 4, CheckState.PASSED]
-        assert [checks.pop(name).state for name in names[1:]] == states[1:]
-        (failed,) = checks.values()
-        assert failed.state is states[0]
+        states, failed = [CheckState.FAILED, *[CheckState.PENDING] * 4, CheckState.PASSED], checks[names[0]]
+        assert [checks[name].state for name in names] == states
         assert await forge.log(replace(failed, url="https://ci.invalid/1")) == "Out of tea.\nhttps://ci.invalid/1"
         assert not await forge.rerun(failed)
 

@@ -143,7 +143,7 @@ class Gitea:
         return self.ask("POST", "/issues", title=title, body=body or "", labels=ids)["number"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def gitea_server(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("gitea"))
     with (
