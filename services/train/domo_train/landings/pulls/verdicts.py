@@ -23,7 +23,10 @@ async def read_checks(trip: Trip) -> None:
     overdue = datetime.now(UTC) >= deadline
     async with trip.forge() as forge:
         rules = await forge.rules(trip.project.base)
-        reported = await forge.checks(landing.candidate)
+        # Some tokens may not read checks, which does no harm where none is required.
+        reported = (
+            await forge.checks(landing.candidate) if trip.project.required_checks or rules.required_checks else []
+        )
     checks, failures = judged(landing, trip.request, rules, reported, overdue=overdue)
     trip.see(rules=rules, failures=failures, overdue=overdue)
     # It got this far, so whatever once halted it is gone. An old resume must not pass the next halt.
