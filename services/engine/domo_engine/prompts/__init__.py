@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from domo_contracts.agents import Tool
 from domo_contracts.intake import Issue
-from domo_contracts.landings import LandingStatus
 from domo_contracts.queues import Comments, QueueKind, StepState
 from domo_contracts.values import fair_share
 from domo_engine.documents.store import DocumentGaps
@@ -63,18 +62,6 @@ def messages_step(messages: Sequence[MessageRow]) -> str:
 
 def comments_step(comments: Comments) -> str:
     return _render("comments", commit=comments.commit, comments=comments.comments)
-
-
-def conflict_step(queue: QueueRow, status: LandingStatus) -> str:
-    return _render("conflict", base=queue.project.base, free=queue.is_free, status=status)
-
-
-def unlandable_step(queue: QueueRow, status: LandingStatus) -> str:
-    return _render("unlandable", free=queue.is_free, reasons=status.reasons)
-
-
-def red_step(queue: QueueRow, status: LandingStatus, check: RunRow) -> str:
-    return _render("red", base=queue.project.base, free=queue.is_free, status=status, check=check)
 
 
 def contest_step(original: QueueRow, reason: str) -> str:

@@ -40,9 +40,8 @@ def completed(landing: Landing, request: LandingRequest) -> Landing:
         confirmed_tree = landing.confirmed_tree or landing.tree
     elif came_confirmed(landing, request):
         confirmed_tree = landing.head_tree
-    has_ci = project.by_pull_request and (bool(landing.checks) or not project.no_ci)
     check_run = landing.check_run if project.check else None
-    unchecked = project.check is None and not has_ci
+    unchecked = not (project.is_checked or landing.checks)
     return replace(landing, unchecked=unchecked, confirmed_tree=confirmed_tree, check_run=check_run)
 
 
