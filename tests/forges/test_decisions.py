@@ -68,8 +68,11 @@ def test_settings_are_read_as_people_type_them():
     typed = {"forge": " GitHub ", "forge_app": 42, "forge_url": " https://git.example.com/ "}
     typed |= {"required_checks": ["test (3.11, linux)\r\n", " test (3.11, linux)"], "protected_paths": ["/ci/", "./ci"]}
     assert ProjectChange(**typed).model_dump(exclude_unset=True) == {
-        "forge": "github", "forge_app": "42", "forge_url": "https://git.example.com",
-        "required_checks": ["test (3.11, linux)"], "protected_paths": ["ci"],
+        "forge": "github",
+        "forge_app": "42",
+        "forge_url": "https://git.example.com",
+        "required_checks": ["test (3.11, linux)"],
+        "protected_paths": ["ci"],
     }
     bad = {"forge_url": "https://me:hunter2@example.com", "protected_paths": ["../ci"], "auditors": ["a", "a"]}
     for field, value in {**bad, "batch_size": 0, "forge": "gitlab"}.items():
