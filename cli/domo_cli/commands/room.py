@@ -147,7 +147,7 @@ def held(gateway: Gateway, output: Output) -> None:
     """List the messages that came while the room was paused."""
     found = list(gateway.items("/room/held", HeldMessage))
     text = [line for one in found for line in (plain(f"{one.id} {one.agent}", "bold"), indented(one.text))]
-    output.show(found, *(text or ["No message is held."]))
+    output.show(found, *(text or [plain("No message is held.")]))
 
 
 @command(app, "release")
@@ -182,7 +182,7 @@ def requests(gateway: Gateway, output: Output) -> None:
     for one in found:
         text += [plain(f"{one.id} {one.agent} asks for {one.kind}", "bold"), indented(one.text, by=4)]
         text += [indented(f"Choices: {', '.join(one.choices)}", "dim")] if one.choices else []
-    output.show(found, *(text or ["No request waits."]))
+    output.show(found, *(text or [plain("No request waits.")]))
 
 
 @command(app, "answer")

@@ -15,7 +15,7 @@ from domo_runtime.routes import Routes
 
 routes = Routes[Hub]()
 
-_SAME = {"member": bindparam("member"), "client_id": bindparam("client_id")}
+_SAME: dict[str, object] = {"member": bindparam("member"), "client_id": bindparam("client_id")}
 _SAID_BEFORE = select(
     select(MessageRow.seq).filter_by(**_SAME).scalar_subquery(),
     select(HeldRow.dropped_in_mail.is_not(None)).select_from(HeldRow).filter_by(**_SAME).scalar_subquery(),

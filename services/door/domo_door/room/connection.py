@@ -33,8 +33,8 @@ _REFUSALS = (InvalidInput, TooLarge, LimitReached, RateLimited, api.TurnLimit, a
 """Of one frame. Any other error ends the connection, so that no later frame overtakes one that may be repeated."""
 _CLOSE_CODES = {api.Replaced: 4001, Unauthorized: 4003, RateLimited: 1008, Unavailable: 1013}
 _FAREWELL_SECONDS = 2
-_SOCKET_LOST = (WebSocketDisconnect, RuntimeError)
-"""The second is what Starlette and uvicorn raise for a socket that they have closed themselves."""
+_SOCKET_LOST = (WebSocketDisconnect, OSError, RuntimeError)
+"""The last is what Starlette and uvicorn raise for a socket that they have closed themselves."""
 
 
 def _dropped() -> api.Dropped:
@@ -61,7 +61,8 @@ class Connection:
         joined, state = self._joined, self._joined.state
         with self._tail.waking(self._woken, state), self._reporter.watching(joined, self._learn):
             acked = self._reporter.acked(self._member)
-            await self._socket.accept()
+            with suppress(*_SOCKET_LOST):
+                await self._socket.accept()
             await self._say(frame("welcome", name=joined.name, acked=acked, head=state.head, paused=state.paused))
             async with background(self._until_end(self._listen()), self._until_end(self._deliver(acked))):
                 cause = await self._end
