@@ -100,20 +100,32 @@ async def test_a_reader_that_is_stuck_delays_no_one_and_catches_up_without_a_sea
         assert (await stuck.next("message"))["seq"] == seq
 
 
-async def test_acks_of_a_long_replay_are_no_flood_and_count_at_once(room):
-    count = 1200
-    await (await room.join("ada")).socket.close()
+async def store_unsignalled(room, first, last):
+    """As a hub leaves messages that dies right after their commit."""
     await room.world.sql(
         "INSERT INTO hub.messages (seq, kind, name, was_held, text, words) "
-        f"SELECT n, 'system', 'system', false, n::text, '' FROM generate_series(1, {count}) n;"
-        f"UPDATE hub.room SET head = {count}"
+        f"SELECT n, 'system', 'system', false, n::text, '' FROM generate_series({first}, {last}) n;"
+        f"UPDATE hub.room SET head = {last}"
     )
+
+
+async def test_acks_of_a_long_replay_are_no_flood_and_a_lost_signal_loses_nothing(room):
+    count = 1200
+    await (await room.join("ada")).socket.close()
+    await store_unsignalled(room, 1, count)
     ada = await room.join("ada")
     for seq in range(1, count + 1):
         assert (await ada.next("message", "error"))["seq"] == seq
         await ada.put("ack", seq=seq)
     assert (await ada.send("Caught up"))["seq"] == count + 1
-    assert (await room.join("ada")).welcome["acked"] == count
+    ada = await room.join("ada")
+    assert ada.welcome["acked"] == count
+
+    await room.post("Signalled")
+    assert await ada.texts(1) == ["Signalled"]
+    await store_unsignalled(room, count + 3, count + 3)
+    await room.post("After the gap")
+    assert await ada.texts(2) == [str(count + 3), "After the gap"]
 
 
 def test_the_allowance_lets_a_steady_sender_be_and_a_pause_refills_it():

@@ -15,7 +15,7 @@ from domo_contracts.inbox import ItemOpened, ItemSettled
 from domo_contracts.values import ById, ByName, Input, Model, Nothing, Page, Paging, Search, Text, Trimmed, WithToken
 
 MESSAGES_SIGNAL = "room.messages"
-"""There is a new message, or the room has paused or gone on."""
+"""There is a new message, or the room has paused or gone on. It carries a `StreamPage` with the change."""
 STANDING_SIGNAL = "room.standing"
 """A connection has been ended, or a member has mail."""
 VIEW_SIGNAL = "room.view"

@@ -194,8 +194,16 @@ class Bus:
             with suppress(nats.errors.ConnectionClosedError):
                 await subscription.unsubscribe()
 
-    async def signal(self, subject: str) -> None:
-        await self.client.publish(subject)
+    async def hear(self, subject: str, take: Callable[[bytes], None]) -> None:
+        """Calls `take` with what each signal on the subject carries. Some may be missed, or come out of order."""
+
+        async def received(message: Msg) -> None:
+            take(message.data)
+
+        await self.client.subscribe(subject, cb=received)
+
+    async def signal(self, subject: str, payload: bytes = b"") -> None:
+        await self.client.publish(subject, payload)
 
     def on_reconnect(self, wake: Callable[[], None]) -> None:
         self._on_reconnect.append(wake)

@@ -4,10 +4,10 @@ from sqlalchemy import bindparam, func, or_, select
 
 from domo_contracts import room as api
 from domo_contracts.errors import NotFound
-from domo_contracts.room_socket import READ_STREAM, StreamEntry, StreamPage, StreamQuery
+from domo_contracts.room_socket import READ_STREAM, StreamPage, StreamQuery
 from domo_contracts.values import ById, Nothing, Page
 from domo_hub.models import MessageRow
-from domo_hub.room import read_room, state_of
+from domo_hub.room import message_view, read_room, stream_page
 from domo_hub.service import Ctx, Hub
 from domo_runtime import words
 from domo_runtime.paging import page
@@ -33,24 +33,13 @@ _STREAM = (
 )
 
 
-def _view(row: MessageRow) -> api.RoomMessage:
-    sender = api.Sender(name=row.name, kind=api.SenderKind(row.kind))
-    return api.RoomMessage(seq=row.seq, sender=sender, text=row.text, at=row.at)
-
-
 @routes.handle(READ_STREAM)
 async def read_stream(ctx: Ctx, query: StreamQuery) -> StreamPage:
-    state = state_of(await read_room(ctx.tx))
-    if query.after >= state.head:
-        return StreamPage(entries=[], state=state)
-    rows = await ctx.tx.scalars(
-        _STREAM, {"first": query.after + 1, "last": min(state.head, query.after + _PAGE_MESSAGES)}
-    )
-    entries = [
-        StreamEntry(message=_view(row), member=row.member, released=row.client_id if row.was_held else None)
-        for row in rows
-    ]
-    return StreamPage(entries=entries, state=state)
+    room = await read_room(ctx.tx)
+    if query.after >= room.head:
+        return stream_page(room, [])
+    span = {"first": query.after + 1, "last": min(room.head, query.after + _PAGE_MESSAGES)}
+    return stream_page(room, await ctx.tx.scalars(_STREAM, span))
 
 
 @routes.handle(api.LIST_MESSAGES)
@@ -58,11 +47,11 @@ async def list_messages(ctx: Ctx, query: api.RoomQuery) -> Page[api.RoomMessage]
     wanted = select(MessageRow)
     if query.q:
         wanted = wanted.where(await words.matches(ctx.tx, MessageRow.words, query.q))
-    return await page(ctx.tx, wanted, MessageRow.seq, query, _view, descending=query.newest_first)
+    return await page(ctx.tx, wanted, MessageRow.seq, query, message_view, descending=query.newest_first)
 
 
 @routes.handle(api.GET_MESSAGE)
 async def get_message(ctx: Ctx, request: ById[Nothing]) -> api.RoomMessage:
     if row := await ctx.tx.get(MessageRow, request.id):
-        return _view(row)
+        return message_view(row)
     raise NotFound(f"The room has no message {request.id}.")

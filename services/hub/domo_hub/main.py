@@ -6,7 +6,7 @@ from functools import partial
 
 from domo_contracts.calls import HUB
 from domo_contracts.catalog import WAKE_FOR_NEWS, WAKE_FOR_ROSTER
-from domo_hub import controls, held, history, members, metrics, presence, requests, sending
+from domo_hub import controls, held, history, members, metrics, presence, reports, requests, sending
 from domo_hub.notices import tell_news
 from domo_hub.room import create_room
 from domo_hub.service import Hub
@@ -15,7 +15,7 @@ from domo_runtime.loops import Loop
 from domo_runtime.metrics import sampling
 from domo_runtime.stateful import stateful
 
-ROUTES = [module.routes for module in (controls, held, history, members, presence, requests, sending)]
+ROUTES = [module.routes for module in (controls, held, history, members, presence, reports, requests, sending)]
 
 
 @asynccontextmanager

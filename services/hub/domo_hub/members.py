@@ -7,7 +7,8 @@ from domo_contracts.errors import InvalidInput, NotFound, WrongState
 from domo_contracts.room_socket import JOIN_ROOM, Joined, Seat, revoked
 from domo_contracts.values import ByName, Nothing, WithToken
 from domo_hub.models import MemberRow, RoomRow
-from domo_hub.presence import ONLINE_FOR, member_views, note_activity
+from domo_hub.presence import member_views, note_activity
+from domo_hub.reports import ONLINE_FOR
 from domo_hub.requests import withdraw_all
 from domo_hub.room import locked_room, state_of
 from domo_hub.seats import LOCKED_MEMBERS

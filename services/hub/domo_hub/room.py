@@ -1,10 +1,12 @@
 """The room's row: numbering messages, counting turns, and pausing."""
 
-from sqlalchemy import insert, select
-from sqlalchemy.dialects import postgresql
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
 
 from domo_contracts import room as api
-from domo_contracts.room_socket import RoomState
+from domo_contracts.room_socket import RoomState, StreamEntry, StreamPage
 from domo_hub.models import MemberRow, MessageRow, RoomRow
 from domo_hub.service import Hub
 from domo_runtime import words
@@ -17,9 +19,7 @@ _LOCKED_ROOM = _ROOM.with_for_update()
 
 
 async def create_room(tx: Tx) -> None:
-    await tx.execute(
-        postgresql.insert(RoomRow).values(id=1, turn_limit=api.RoomChange().turn_limit).on_conflict_do_nothing()
-    )
+    await tx.execute(insert(RoomRow).values(id=1, turn_limit=api.RoomChange().turn_limit).on_conflict_do_nothing())
 
 
 async def read_room(tx: Tx) -> RoomRow:
@@ -33,6 +33,24 @@ async def locked_room(tx: Tx) -> RoomRow:
 
 def state_of(room: RoomRow) -> RoomState:
     return RoomState(head=room.head, paused=room.paused, flips=room.flips)
+
+
+def message_view(row: MessageRow) -> api.RoomMessage:
+    sender = api.Sender(name=row.name, kind=api.SenderKind(row.kind))
+    return api.RoomMessage(seq=row.seq, sender=sender, text=row.text, at=row.at)
+
+
+def stream_page(room: RoomRow, rows: Iterable[MessageRow]) -> StreamPage:
+    entries = [
+        StreamEntry(message=message_view(row), member=row.member, released=row.client_id if row.was_held else None)
+        for row in rows
+    ]
+    return StreamPage(entries=entries, state=state_of(room))
+
+
+def announce(hub: Hub, tx: Tx, room: RoomRow, *rows: MessageRow) -> None:
+    """Saves the doors a read. One that finds a gap before these rows reads after all."""
+    hub.signal(tx, api.MESSAGES_SIGNAL, stream_page(room, rows).model_dump_json().encode())
 
 
 async def publish(
@@ -52,19 +70,19 @@ async def publish(
         sender.messages += 1
     else:
         kind, name, member = sender, sender.value, None
-    await tx.execute(
-        insert(MessageRow).values(
-            seq=room.head,
-            kind=kind.value,
-            name=name,
-            member=member,
-            client_id=client_id,
-            was_held=was_held,
-            text=text,
-            words=words.vector([name, text]),
-        )
+    row = MessageRow(
+        seq=room.head,
+        kind=kind.value,
+        name=name,
+        member=member,
+        client_id=client_id,
+        was_held=was_held,
+        text=text,
+        words=words.vector([name, text]),
     )
-    hub.signal(tx, api.MESSAGES_SIGNAL)
+    tx.add(row)
+    await tx.flush()
+    announce(hub, tx, room, row)
     return room.head
 
 
@@ -75,7 +93,7 @@ def set_turns(hub: Hub, tx: Tx, room: RoomRow, turns: int, *, limit: int | None 
     if room.paused == was_paused:
         return
     room.flips += 1
-    hub.signal(tx, api.MESSAGES_SIGNAL)
+    announce(hub, tx, room)
     if room.paused:
         detail = (
             f"The agents have reached the limit of {room.turn_limit:,} in a row. Write something or resume the room, "

@@ -1,5 +1,7 @@
 """The one gate to a member's row for what its connection does."""
 
+from typing import Protocol
+
 from sqlalchemy import bindparam, select
 
 from domo_contracts.room import STANDING_SIGNAL
@@ -12,7 +14,16 @@ LOCKED_MEMBERS = select(MemberRow).order_by(MemberRow.id).with_for_update(key_sh
 _LOCKED_MEMBER = LOCKED_MEMBERS.where(MemberRow.id == bindparam("id"))
 
 
-def standing_of(member: MemberRow | None, seat: Seat) -> Standing:
+class Epochs(Protocol):
+    @property
+    def epoch(self) -> int: ...
+    @property
+    def revoked_epoch(self) -> int: ...
+    @property
+    def mail(self) -> int: ...
+
+
+def standing_of(member: Epochs | None, seat: Seat) -> Standing:
     if member is None:
         return Standing(revoked=True, replaced=False, mail=0)
     return Standing(revoked=seat.epoch <= member.revoked_epoch, replaced=seat.epoch != member.epoch, mail=member.mail)

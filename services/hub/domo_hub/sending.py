@@ -8,7 +8,7 @@ from domo_contracts.room_socket import SAY, FromSeat, Outcome, Said, SendFrame
 from domo_hub.held import hold
 from domo_hub.models import HeldRow, MessageRow
 from domo_hub.presence import note_activity
-from domo_hub.room import locked_room, publish, set_turns
+from domo_hub.room import announce, locked_room, publish, set_turns
 from domo_hub.seats import seated
 from domo_hub.service import Ctx, Hub
 from domo_runtime.routes import Routes
@@ -41,7 +41,7 @@ async def say(ctx: Ctx, request: FromSeat[SendFrame]) -> Said:
     member = await seated(tx, request.seat)
     seq, dropped = (await tx.execute(_SAID_BEFORE, {"member": member.id, "client_id": frame.client_id})).one()
     if seq is not None:
-        hub.signal(tx, api.MESSAGES_SIGNAL)  # The first try may have died between its commit and its signal.
+        announce(hub, tx, room)  # The first try may have died between its commit and its signal.
         return Said(outcome=Outcome.PUBLISHED, seq=seq)
     if dropped is not None:
         return Said(outcome=Outcome.DROPPED if dropped else Outcome.HELD)

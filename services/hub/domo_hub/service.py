@@ -16,9 +16,9 @@ class Hub:
     roster: Loop
     """Ends the connections whose token is no longer good."""
 
-    def signal(self, tx: Tx, subject: str) -> None:
+    def signal(self, tx: Tx, subject: str, payload: bytes = b"") -> None:
         """Once `tx` has committed. Listeners also read on a timer, so a lost signal costs only a delay."""
-        tx.after_commit(lambda: self.tasks.start(self.bus.signal(subject)))
+        tx.after_commit(lambda: self.tasks.start(self.bus.signal(subject, payload)))
 
 
 Ctx = Context[Hub]

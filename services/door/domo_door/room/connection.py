@@ -123,6 +123,7 @@ class Connection:
             self._head = max(self._head, entry.seq)
             if text := entry.for_sender if entry.member == self._member else entry.for_others:
                 await self._say(text)
+            if entry is not entries[-1]:
                 await asyncio.sleep(0)  # A socket with room never waits, and a replay would hold up the others.
         return entries[-1].seq
 

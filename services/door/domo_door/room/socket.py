@@ -32,7 +32,8 @@ async def serving(app: FastAPI, bus: Bus) -> AsyncIterator[None]:
         joined = await bus.call(JOIN_ROOM, asked, patience=_JOIN_PATIENCE_SECONDS)
         await Connection(socket, joined, bus, tail, reporter).run()
 
-    await bus.watch(MESSAGES_SIGNAL, tail.loop.wake)
+    await bus.hear(MESSAGES_SIGNAL, tail.hear)
+    bus.on_reconnect(tail.loop.wake)
     await bus.watch(STANDING_SIGNAL, reporter.loop.wake)
     async with background(tail.loop.run(), reporter.loop.run()):
         yield

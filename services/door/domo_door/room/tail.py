@@ -1,4 +1,4 @@
-"""The end of the room's messages, read once for all of a door's connections.
+"""The end of the room's messages, kept once for all of a door's connections.
 
 A connection has only a cursor. While that is within the tail it is served from memory, and otherwise from the hub, a
 page at a time. So replay and live delivery have no seam, and a slow reader holds no more than the tail or one page.
@@ -68,19 +68,24 @@ class Tail:
     async def _read(self, after: int) -> StreamPage:
         return await self._bus.call(READ_STREAM, StreamQuery(after=after), patience=PATIENCE_SECONDS)
 
+    def hear(self, signal: bytes) -> None:
+        if self._readers and not self._take(StreamPage.model_validate_json(signal)):
+            self.loop.wake()
+
     async def _tick(self) -> float | None:
         if not self._readers:
             return None
-        asked = self.end
-        page = await self._read(asked)
-        if self.end != asked:
-            return 0
-        for entry in map(Entry.of, page.entries):
-            self._keep(entry)
-        self.state = page.state
+        return REPORT_SECONDS if self._take(await self._read(self.end)) else 0
+
+    def _take(self, page: StreamPage) -> bool:
+        """Pages may overlap and come in any order. False if messages are still missing."""
+        for entry in page.entries:
+            if entry.message.seq == self.end + 1:
+                self._keep(Entry.of(entry))
+        self.state = max(self.state, page.state, key=lambda state: (state.flips, state.head))
         for reader in self._readers:
             reader.set()
-        return 0 if self.end < page.state.head else REPORT_SECONDS
+        return self.end >= self.state.head
 
     def _keep(self, entry: Entry) -> None:
         self._kept[entry.seq], self.end = entry, entry.seq
