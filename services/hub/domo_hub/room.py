@@ -49,8 +49,8 @@ def stream_page(room: RoomRow, rows: Iterable[MessageRow]) -> StreamPage:
 
 
 def announce(hub: Hub, tx: Tx, room: RoomRow, *rows: MessageRow) -> None:
-    """Saves the doors a read. One that finds a gap before these rows reads after all."""
-    hub.signal(tx, api.MESSAGES_SIGNAL, stream_page(room, rows).model_dump_json().encode())
+    """With the room as it is at the commit. It saves the doors a read, unless they find a gap before these rows."""
+    hub.signal(tx, api.MESSAGES_SIGNAL, lambda: stream_page(room, rows).model_dump_json().encode())
 
 
 async def publish(
@@ -81,7 +81,6 @@ async def publish(
         words=words.vector([name, text]),
     )
     tx.add(row)
-    await tx.flush()
     announce(hub, tx, room, row)
     return room.head
 
