@@ -71,8 +71,8 @@ async def test_no_run_starts_below_the_floor_and_only_saved_workspaces_are_dispo
     sandbox.free_mb = 1024
 
     async def disposable():
-        workspaces = orders.Workspaces(sandbox=sandbox.identity, queues=[saved, refused, unclosed, 99])
-        return (await sandbox.bus.call(orders.FIND_DISPOSABLE, workspaces)).queues
+        workspaces = orders.Workspaces(sandbox=sandbox.identity, names=list(map(str, (saved, refused, unclosed, 99))))
+        return (await sandbox.bus.call(orders.FIND_DISPOSABLE, workspaces)).names
 
     first, second = await sandbox.turn(), await sandbox.turn()
     assert await op.items("/inbox") == []
@@ -86,6 +86,6 @@ async def test_no_run_starts_below_the_floor_and_only_saved_workspaces_are_dispo
     assert await disposable() == []
     await sandbox.hand_over({"half": "done"})
     await sandbox.turn()
-    assert await disposable() == [saved]
+    assert await disposable() == [str(saved)]
     await op.patch("/settings", retention_days=1)
     assert await disposable() == []

@@ -129,9 +129,9 @@ async def test_a_readers_checkout_follows_the_base_and_its_home_stays(project):
         assert not (again.checkout / ".git/planted").exists()
 
     passing, commit = await project.prepare(mode=CheckoutMode.THROWAWAY, queue=2, head="1" * 40)
-    assert (passing.disposable, commit, project.grounds.queues()) == (True, moved, [1])
-    await project.grounds.dispose(1)
-    assert project.grounds.queues() == []
+    assert (passing.disposable, commit, project.grounds.workspaces()) == (True, moved, ["1"])
+    await project.grounds.dispose("1")
+    assert project.grounds.workspaces() == []
 
 
 async def test_a_stale_workspace_is_made_again_and_set_aside_if_it_has_unsaved_work(project):

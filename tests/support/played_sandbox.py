@@ -88,7 +88,7 @@ class Sandbox:
     async def hand_over(self, files=None, uncommitted=()):
         order = (await self.claim()).hand_over
         assert order is not None
-        if not (self.world.folder / f"queue-{order.checkout.queue}").exists():
+        if not (self.world.folder / f"queue-{order.checkout.name}").exists():
             await self.bus.call(REFRESH_BASE, WithToken[Nothing](token=order.ticket, body=Nothing()))
         head = await asyncio.to_thread(self._push, order, files)
         state = orders.WorkspaceState(head=head, uncommitted=list(uncommitted))
@@ -98,12 +98,18 @@ class Sandbox:
         return self.world.door_url.replace("://", f"://git:{order.ticket}@") + f"/git/{order.checkout.project}.git"
 
     def _push(self, order, files):
-        folder = self.world.folder / f"queue-{order.checkout.queue}"
+        folder = self.world.folder / f"queue-{order.checkout.name}"
         if not folder.exists():
             git(self.world.folder, "clone", "--branch", order.checkout.base, self.git_url(order), folder.name)
         if files:
             commit(folder, files)
-        git(folder, "push", "--force", self.git_url(order), f"HEAD:{queue_ref(order.checkout.queue)}")
+        git(
+            folder,
+            "push",
+            "--force",
+            self.git_url(order),
+            f"HEAD:{queue_ref(order.checkout.queue, order.checkout.workspace)}",
+        )
         return git(folder, "rev-parse", "HEAD")
 
 

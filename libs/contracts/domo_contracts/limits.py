@@ -24,6 +24,8 @@ FINDINGS = 50
 """In one review or audit."""
 FINDING_CHARS = 4_000
 """A claim, its evidence, an objection, or an auditor's reason."""
+CHANGED_PATHS = 20_000
+"""Of one change, as Agora is told them."""
 ARTIFACTS = 1_000
 STEPS_CAP = 1_000
 PROPOSALS_PER_QUEUE = 10

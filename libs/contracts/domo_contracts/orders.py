@@ -64,25 +64,44 @@ class CheckoutMode(StrEnum):
     """The base as it is at each run, read-only. The home, and so the session, is kept. There is no hand-over."""
     THROWAWAY = "throwaway"
     """The base as it is now, in a workspace that is removed when the run ends. There is no hand-over."""
+    COPY = "copy"
+    """The given commit, or else the base, at each run. The home is kept. There is no hand-over."""
+    EXPORT = "export"
+    """The files of the given commit alone, for one run of a blind auditor. The home is kept. There is no hand-over."""
+
+
+def workspace_name(queue: int, workspace: str) -> str:
+    """Unique among all queues' workspaces, and the name of its folder."""
+    return f"{queue}.{workspace}" if workspace else str(queue)
 
 
 class Checkout(Model):
     """Which workspace an order is for, and where its code comes from."""
 
     queue: int
+    workspace: str = ""
+    """Empty for the queue's own."""
     project_id: int
     project: str
     base: str
     branch: str
     """The queue's branch in the workspace."""
     head: str | None
-    """The last commit that the train holds for the queue. A workspace that has to be made again starts from it."""
+    """The last commit that the train holds of the branch. A workspace that has to be made again starts from it."""
     mode: CheckoutMode = CheckoutMode.BRANCH
+    commit: str | None = None
+    """For a copy or an export. The train serves it at `work_ref`."""
+    fork: str | None = None
+    """For an export: the commit from which the change is measured."""
     generation: int = 0
     """Rises when the queue has gone on elsewhere. A workspace of another generation is stale, and is made again."""
     files: list[str] = Field(default=[])
     """The untracked files that the vault supplies to the checkout."""
     role_writes: bool = True
+
+    @property
+    def name(self) -> str:
+        return workspace_name(self.queue, self.workspace)
 
     @property
     def read_only(self) -> bool:
@@ -103,8 +122,8 @@ class StepTask(Model):
     prompt: str
     session: Session | None
     """The session to resume, or None to start one."""
-    token: Token
-    """The worker's `DOMO_TOKEN`."""
+    token: str | None = Field(repr=False)
+    """The worker's `DOMO_TOKEN`. A blind auditor has none, and no way to the door."""
     silence_seconds: float = 900
     seconds: float = 4 * 3600
     """What is left of the step's time limit. Preparing the workspace does not count."""
@@ -135,7 +154,7 @@ class Execute(Model):
 class HandOver(Model):
     lease: Lease
     ticket: Token
-    """May push to the queue's ref, and to no other."""
+    """May push to the workspace's ref, and to no other."""
     checkout: Checkout
 
 
@@ -183,6 +202,14 @@ class Quiet(Model):
     """Since the last note of the run's step. None if it has none."""
 
 
+class Reading(Model):
+    """What an agent found in a copy or an export."""
+
+    tree: str
+    withheld: list[str] = Field(default=[])
+    """The instruction files that were taken out of it."""
+
+
 class Ending(Model):
     lease: Lease
     cause: EndCause
@@ -198,11 +225,12 @@ class Ending(Model):
     """With `quota`: when the vendor says that it is renewed."""
     commit: str | None = None
     """What it ran on, if its checkout is not a branch."""
+    reading: Reading | None = None
 
 
 class WorkspaceState(Model):
     head: str
-    """The commit that was pushed to the queue's ref."""
+    """The commit that was pushed to the workspace's ref."""
     uncommitted: list[str]
     """Tracked files with changes that are not in `head`: the first hundred."""
     unfinished: str | None = None
@@ -226,11 +254,12 @@ class SecretNames(Model):
 
 class Workspaces(Model):
     sandbox: Identity
-    queues: list[int]
+    names: list[str]
+    """As `workspace_name` gives them."""
 
 
 class Disposable(Model):
-    queues: list[int]
+    names: list[str]
 
 
 CLAIM_SECONDS = 10

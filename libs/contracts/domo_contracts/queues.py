@@ -46,6 +46,8 @@ class QueueOrigin(StrEnum):
     CRON = "cron"
     REVERT = "revert"
     ISSUE = "issue"
+    AUDIT = "audit"
+    """A finding in a file that the audited change did not touch."""
 
 
 class QueueState(StrEnum):
@@ -149,7 +151,7 @@ class QueueChange(Input):
 
     title: Title | None = None
     steps: Annotated[list[Text], Field(max_length=limits.STEPS_PER_REQUEST)] | None = None
-    """Replaces the steps that have not been taken."""
+    """Replaces the steps that have not been taken, or the task of a pipeline that is only proposed."""
     agent: Name | None = None
     role: Name | None = None
     """Another agent or role starts a new session, which is told the briefs."""
@@ -226,6 +228,10 @@ class Step(Model):
     id: int
     prompt: str
     origin: StepOrigin
+    title: str | None = None
+    """With `agent` and `workspace`, only of one of Agora's turns."""
+    agent: str | None = None
+    workspace: str | None = None
     state: StepState
     taken: bool
     """It counts against the cap, and can no longer be edited."""
@@ -263,6 +269,10 @@ class Queue(Model):
     project: str
     title: str
     kind: QueueKind
+    task: str | None = None
+    """A pipeline's."""
+    with_agora: bool = False
+    """Agora has the next word: it is a pipeline under way, or work that waits for its audit."""
     role: str
     agent: str | None
     state: QueueState

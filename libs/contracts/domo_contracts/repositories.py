@@ -27,8 +27,14 @@ def base_ref(base: str) -> str:
     return f"refs/heads/{base}"
 
 
-def queue_ref(queue: int) -> str:
-    return f"refs/queues/{queue}"
+def queue_ref(queue: int, workspace: str = "") -> str:
+    """The branch of the queue's own workspace, or of the one that is named."""
+    return f"refs/workspaces/{queue}/{workspace}" if workspace else f"refs/queues/{queue}"
+
+
+def work_ref(queue: int, commit: str) -> str:
+    """A commit that Agora has had reviewed, checked or audited."""
+    return f"refs/works/{queue}/{commit}"
 
 
 def queue_branch(queue: int) -> str:
@@ -81,6 +87,7 @@ class Grant(Model):
 class CommitQuery(Model):
     project_id: int
     queue: int
+    workspace: str = ""
     commit: str | None
     """It may be abbreviated. None for whatever the queue's ref points at."""
     paths: list[str]

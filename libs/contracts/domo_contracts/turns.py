@@ -16,7 +16,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field, StringConstraints
 
 from domo_contracts import limits
-from domo_contracts.calls import AGORA, ENGINE, Call, Command
+from domo_contracts.calls import AGORA, ENGINE, TRAIN, Call, Command
 from domo_contracts.errors import HeadMoved, LeaseLost, LimitReached, NotFound, WrongState
 from domo_contracts.landings import Stage
 from domo_contracts.projects import Project
@@ -47,14 +47,14 @@ class Work(Model):
     fork: str
     """Where it leaves the base. `git diff FORK COMMIT` is the change, which is empty if no file has changed."""
     changed: list[str]
-    """Every path that the change adds, alters or removes. A rename is both of its paths."""
+    """Every path that the change adds, alters or removes. A rename is both of its paths. At most `CHANGED_PATHS`."""
 
 
 class Setback(Model):
     """Why the train gave a pipeline back. Whatever was audited or decided is void."""
 
     stage: Stage
-    """`conflict`, `red` or `refused`; or `confirming`, if a clean rebase changed the patch."""
+    """`conflict`, `red` or `refused`; or `altered`, if a clean rebase changed the patch."""
     workspace: str
     """The one whose commit was to land."""
     prompt: str
@@ -75,6 +75,8 @@ class Case(Model):
     state: QueueState
     accepted: bool
     """Until it is, only triage runs."""
+    with_agora: bool
+    """The round is going on."""
     landing: bool
     """The train has it. There is nothing to do until it closes, or comes back in a new round."""
     outcome: Outcome | None
@@ -90,7 +92,7 @@ class Case(Model):
 
 class Cases(Model):
     items: list[Case]
-    """Every pipeline that is not closed, and the work that waits at the gate; in the operator's order."""
+    """Every pipeline that is not closed, and the work at the gate: in the operator's order, as many as fit."""
 
 
 class InRound(Model):
@@ -123,7 +125,7 @@ class TurnState(StrEnum):
     RUNNING = "running"
     DONE = "done"
     CANCELLED = "cancelled"
-    """Its round ended first, or the queue closed."""
+    """Its round ended first, or the queue closed; or it is triage that failed before the acceptance."""
 
 
 class Turn(Model):
@@ -132,7 +134,7 @@ class Turn(Model):
     agent: str
     state: TurnState
     text: str = ""
-    """The agent's final message, whole up to `limits.TEXT_CHARS`. It may be empty."""
+    """The agent's final message, up to `limits.TEXT_CHARS`; or the last 20,000 characters of a command's output."""
     work: Work | None = None
     """Once it is done: what a `branch` holds now, or what a `copy` or `blind` turn was given. None for the base."""
     tree_read: str | None = None
@@ -140,7 +142,7 @@ class Turn(Model):
     withheld: list[str] = Field(default=[])
     """For `blind`: the instruction files that were taken out."""
     problems: list[str] = Field(default=[])
-    """For `branch`: why `work` is not all that the agent did, such as changes that it did not commit."""
+    """For `branch`: why `work` is not all that the agent did, though it was reminded. For triage: why it failed."""
     cause: EndCause | None = None
     """Of its last run."""
     runs: list[int] = Field(default=[])
@@ -187,6 +189,16 @@ class Excerpt(Model):
 class Excerpts(Model):
     items: list[Excerpt]
     """One for each span."""
+
+
+class WorkQuery(Model):
+    project: Project
+    queue: int
+    commit: str
+
+
+class SpansQuery(SpansRequest):
+    project_id: int
 
 
 class NewPipeline(Model):
@@ -249,21 +261,25 @@ PROPOSE_PIPELINE = Command(ENGINE, "turns.propose", NewPipeline, Queue, {AGORA},
 ALLOW_TRIAGE = Call(ENGINE, "turns.triage", ById[Nothing], Nothing, {AGORA}, (NotFound, WrongState))
 """The operator asked for triage of a pipeline that is already proposed."""
 SUGGEST_CAP = Call(ENGINE, "turns.suggest", Suggestion, Nothing, {AGORA}, (NotFound,))
-ASK_TURN = Call(ENGINE, "turns.ask", TurnRequest, Turn, {AGORA}, (*_STALE, WrongState, LimitReached))
+ASK_TURN = Call(ENGINE, "turns.ask", TurnRequest, Turn, {AGORA}, (*_STALE, WrongState, LimitReached), timeout=40)
 """Adds the turn as a step, or says how it went. A gate's turns do not count against the cap.
 
 `NotFound`: no such agent or commit. `WrongState`: the queue is not accepted, or the workspace is of another kind.
 """
-ASK_CHECK = Call(ENGINE, "turns.check", OfWork, Check, {AGORA}, _STALE)
+ASK_CHECK = Call(ENGINE, "turns.check", OfWork, Check, {AGORA}, _STALE, timeout=40)
 """Starts the project's check on that commit, or says how it went. It is no step."""
-READ_WORK = Call(ENGINE, "turns.work", OfWork, Work, {AGORA}, _STALE)
+READ_WORK = Call(ENGINE, "turns.work", OfWork, Work, {AGORA}, _STALE, timeout=40)
 READ_EXCERPTS = Call(ENGINE, "turns.excerpts", SpansRequest, Excerpts, {AGORA}, (NotFound,), timeout=40)
 ASK_OPERATOR = Call(ENGINE, "turns.question", Question, Nothing, {AGORA}, _STALE)
 """Sets or ends the hold `decision`, with its inbox item. No turn starts while it lasts, and the round's end ends it."""
-RELEASE = Call(ENGINE, "turns.release", Release, Nothing, {AGORA}, (*_STALE, HeadMoved, WrongState))
+RELEASE = Call(ENGINE, "turns.release", Release, Nothing, {AGORA}, (*_STALE, HeadMoved, WrongState), timeout=40)
 """Sends the commit to the train, and ends the round. `HeadMoved`: it is no branch's head, or has another tree."""
 SEND_BACK = Call(ENGINE, "turns.send_back", Findings, Nothing, {AGORA}, (*_STALE, HeadMoved, WrongState))
 """Only at the gate: the prompt becomes a step in the author's own session. The queue returns in a new round."""
 CLOSE_CASE = Call(ENGINE, "turns.close", Closing, Nothing, {AGORA}, _STALE)
 PROPOSE_FINDING = Command(ENGINE, "turns.propose_finding", FindingProposal, Queue, {AGORA}, (NotFound,))
 """Proposes ordinary work, as a child of the audited queue."""
+
+KEEP_WORK = Call(TRAIN, "repositories.keep_work", WorkQuery, Work, {ENGINE}, (NotFound,), timeout=30)
+"""Describes the commit, and from now on serves it at `work_ref`, wherever its branch goes."""
+READ_SPANS = Call(TRAIN, "repositories.spans", SpansQuery, Excerpts, {ENGINE}, (NotFound,), timeout=30)

@@ -7,6 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from domo_contracts import agents as api
 from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
+from domo_contracts.queues import QueueKind
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
 from domo_engine.agent_holds import release_agent
@@ -79,7 +80,9 @@ async def _limit_projects(tx: Tx, agent: AgentRow, names: list[str] | None) -> N
 
 
 def _queue_of(agent: AgentRow) -> Select[int]:
-    return select(QueueRow.id).where(QueueRow.agent_id == agent.id, UNCLOSED_QUEUE).limit(1)
+    takes_turns = QueueRow.with_agora | (QueueRow.kind == QueueKind.PIPELINE)
+    has_it = (QueueRow.agent_id == agent.id) | (takes_turns & QueueRow.workspaces.any(agent_id=agent.id))
+    return select(QueueRow.id).where(has_it, UNCLOSED_QUEUE).limit(1)
 
 
 def _validate(agent: AgentRow) -> None:

@@ -1,13 +1,14 @@
 """What a credential may read and write in the train's repositories."""
 
-from domo_contracts.repositories import GET_GRANT, Grant, GrantQuery, base_ref, candidate_ref, queue_ref
-from domo_contracts.runs import RunKind, RunState
+from domo_contracts.repositories import GET_GRANT, Grant, GrantQuery, base_ref
+from domo_contracts.runs import RunState
 from domo_contracts.values import WithToken
 from domo_engine.bookings.store import held_by, visible_project
 from domo_engine.deliveries.callers import identify, is_remote
 from domo_engine.models import QueueRow
 from domo_engine.projects import project_view
 from domo_engine.runs.leases import ticketed
+from domo_engine.runs.tasks import ref_of
 from domo_engine.service import Ctx, Engine
 from domo_runtime.routes import Routes
 
@@ -22,7 +23,7 @@ async def grant(ctx: Ctx, request: WithToken[GrantQuery]) -> Grant:
         booked = await ctx.tx.scalars(held_by(agent).where(QueueRow.project_id == project.id))
         return Grant(project=project_view(project), booked=list(booked))
     queue, run = await ticketed(ctx.tx, request.token)
-    own = queue_ref(queue.id) if run.kind == RunKind.STEP else candidate_ref(queue.id)
+    own = ref_of(queue, run)
     return Grant(
         project=project_view(queue.project),
         read=[base_ref(queue.project.base), own],

@@ -34,8 +34,8 @@ _SUBJECT_TITLES = {
 
 def _wanted(queue: QueueRow) -> dict[str, str]:
     if queue.phase == Phase.PROPOSED:
-        steps = "\n".join(f"{number}. {step.prompt}" for number, step in enumerate(queue.steps, start=1))
-        return {"proposal": steps}
+        steps = "\n".join(f"{number}. {step.prompt}" for number, step in enumerate(queue.own_steps, start=1))
+        return {"proposal": f"{queue.suggestion_note}\n\n{queue.task or steps}".lstrip()}
     return {kind: hold.detail for kind, hold in queue.holds.items() if kind not in _UNTOLD}
 
 

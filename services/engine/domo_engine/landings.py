@@ -6,7 +6,7 @@ from domo_contracts import landings as api
 from domo_contracts.agents import Lane
 from domo_contracts.errors import LeaseLost, WrongState
 from domo_contracts.landings import Stage
-from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
+from domo_contracts.queues import HoldKind, Outcome, StepState
 from domo_contracts.runs import RunKind
 from domo_contracts.values import Nothing, clipped, fair_share
 from domo_engine.landing_holds import hold_as_needed
@@ -15,7 +15,7 @@ from domo_engine.projects import project_view
 from domo_engine.prompts.repairs import repair_step
 from domo_engine.queues import store
 from domo_engine.queues.guards import is_pushing
-from domo_engine.queues.settling import close, reopen, settle
+from domo_engine.queues.settling import close, send_back, settle
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
 from domo_engine.switches import chosen
@@ -52,7 +52,8 @@ async def list_requests(ctx: Ctx, _: Nothing) -> api.LandingRequests:
 def _briefs(queue: QueueRow) -> list[str]:
     # A refused step's work is in the commit too, and its mending's brief rarely describes it.
     reviewed = (StepState.DONE, StepState.REFUSED)
-    return [step.report.delivery.brief for step in queue.steps if step.report and step.state in reviewed]
+    steps = queue.steps_in(queue.branch_at(queue.head) or queue.workspace)
+    return [step.report.delivery.brief for step in steps if step.report and step.state in reviewed]
 
 
 async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
@@ -70,6 +71,8 @@ async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
         briefs=[clipped(brief, share) for brief in briefs],
         issue=queue.issue,
         head=queue.head,
+        head_audited=queue.head_audited,
+        head_confirmed=queue.head_confirmed,
         mode=queue.landing or queue.project.landing,
         confirmed_patch=queue.confirmed_patch,
         waived=queue.waived,
@@ -107,9 +110,9 @@ async def request_check(ctx: Ctx, request: api.CheckRequest) -> api.CheckResult:
     run = await tx.scalar(select(RunRow).filter_by(**check).order_by(RunRow.id.desc()).limit(1))
     if run and run.cause in VERDICTS:
         return api.CheckResult(run=run.id, passed=VERDICTS[run.cause])
-    if run is not queue.run:
-        await store.call_off_run(tx, queue)
-    run = queue.run or await store.offer_run(tx, queue, RunRow(kind=RunKind.CHECK, lane=Lane.CHECK, **check))
+    if queue.check and run is not queue.check:
+        await store.call_off_runs(tx, queue, [queue.check])
+    run = queue.check or await store.offer_run(tx, queue, RunRow(kind=RunKind.CHECK, lane=Lane.CHECK, **check))
     return api.CheckResult(run=run.id, passed=None)
 
 
@@ -129,15 +132,10 @@ async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
         case Stage.CONFLICT | Stage.REFUSED | Stage.RED | Stage.ALTERED:
             check = select(RunRow).where(RunRow.queue_id == queue.id, RunRow.commit == status.candidate)
             check = check.where(RunRow.kind == RunKind.CHECK, RunRow.cause.in_(VERDICTS)).order_by(RunRow.id.desc())
-            await _send_back(tx, queue, repair_step(queue, request, await tx.scalar(check.limit(1))))
+            await send_back(tx, queue, status.stage, repair_step(queue, request, await tx.scalar(check.limit(1))))
         case _:
             if before and before.batch != status.batch:  # The check of a batch that has broken up is of no use.
-                await store.call_off_run(tx, queue)
+                await store.call_off_runs(tx, queue, queue.runs)
             hold_as_needed(tx, queue, status, _briefs(queue), was_obstructed=bool(before and before.obstacle))
     await settle(tx, queue)
     return Nothing()
-
-
-async def _send_back(tx: Tx, queue: QueueRow, prompt: str) -> None:
-    await reopen(tx, queue)
-    await store.add_next_step(tx, queue, prompt, StepOrigin.REPAIR)

@@ -45,6 +45,7 @@ from domo_engine.sandboxes import routes as sandboxes
 from domo_engine.search import documents as search
 from domo_engine.service import Engine
 from domo_engine.settings import EngineSettings
+from domo_engine.turns import asking, cases, deciding
 from domo_runtime.consumer import Consumer
 from domo_runtime.metrics import sampling
 from domo_runtime.stateful import stateful
@@ -57,6 +58,7 @@ ROUTES = [
         *(landings, landing_holds),
         *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals, room),
+        *(cases, asking, deciding),
     )
 ]
 

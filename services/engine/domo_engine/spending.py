@@ -51,9 +51,7 @@ async def day_used_up(tx: Tx, daily: Budget) -> str | None:
 
 
 async def over_budget(tx: Tx, queue: QueueRow, daily: Budget) -> str | None:
-    """Why its agent may not run, and the remedy. Budgets bind only the agents that we start."""
-    if queue.agent is None or queue.is_free:
-        return None
+    """Why no agent may be started for it, and the remedy."""
     if queue.budget.model_dump() != NO_LIMIT and (
         what := used_up(queue.budget, (await spent_by(tx, [queue.id]))[queue.id])
     ):

@@ -1,5 +1,6 @@
 """What all of a sandbox's orders share: its folder, its cages and its caches."""
 
+import re
 import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
@@ -16,6 +17,8 @@ from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.repositories import Caches, Door
 from domo_sandbox.workspaces.workspace import Workspace, remove_workspace
 
+_WORKSPACE = r"[0-9]{1,18}(\.[a-z0-9-]+)?"
+
 
 class Grounds:
     def __init__(self, settings: SandboxSettings, folder: Path, cages: Cages) -> None:
@@ -26,8 +29,8 @@ class Grounds:
         self.private = (folder, *(path.absolute() for path in settings.private_paths))
 
     def workspace(self, checkout: Checkout) -> Workspace:
-        """The queue's own."""
-        return Workspace(self._root(checkout.queue), self.caches.path(checkout), self.cages, self.private, checkout)
+        """One that outlasts its runs."""
+        return Workspace(self._root(checkout.name), self.caches.path(checkout), self.cages, self.private, checkout)
 
     def workspace_for(self, order: Execute) -> Workspace:
         checkout = order.checkout
@@ -36,20 +39,20 @@ class Grounds:
         root, cache = self.scratch(order.lease), self.caches.path(checkout)
         return Workspace(root, cache, self.cages, self.private, checkout, disposable=True)
 
-    def _root(self, queue: int) -> Path:
-        return self.folder / "work" / str(queue)
+    def _root(self, name: str) -> Path:
+        return self.folder / "work" / name
 
     def set_aside(self, workspace: Workspace) -> Path:
         """Returns where it lies now, for the operator to look at and to delete."""
         name = f"{workspace.root.name}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
         return workspace.root.rename(folders.make_ours(self.folder / "aside") / name)
 
-    def queues(self) -> list[int]:
-        """Those that have a workspace here."""
-        return sorted(int(root.name) for root in self.folder.glob("work/*") if root.name.isdecimal())
+    def workspaces(self) -> list[str]:
+        """The names of those that are here."""
+        return sorted(root.name for root in self.folder.glob("work/*") if re.fullmatch(_WORKSPACE, root.name))
 
-    async def dispose(self, queue: int) -> None:
-        await remove_workspace(self._root(queue))
+    async def dispose(self, name: str) -> None:
+        await remove_workspace(self._root(name))
 
     def free_mb(self) -> int:
         return shutil.disk_usage(self.folder).free // 2**20
@@ -60,10 +63,12 @@ class Grounds:
     def door(self, order: Execute | HandOver) -> Door:
         return Door.of(self.settings.door_url, order.checkout, order.ticket)
 
-    def network(self, role: Role, model_ports: Iterable[int] = ()) -> Network:
-        door = urlsplit(self.settings.door_url)
-        connect = {door.port or (443 if door.scheme == "https" else 80), *model_ports}
-        return Network(frozenset(connect), frozenset(role.ports), frozenset(self.settings.stack_ports))
+    def network(self, role: Role, model_ports: Iterable[int] = (), *, to_door: bool = True) -> Network:
+        url = urlsplit(self.settings.door_url)
+        door, models = url.port or (443 if url.scheme == "https" else 80), frozenset(model_ports)
+        # A port is open on every host, so one that the door shares with the web or the model stays open.
+        closed = {*self.settings.stack_ports, *(() if to_door else {door} - {443, *models})}
+        return Network(models | {door}, frozenset(role.ports), frozenset(closed))
 
 
 @asynccontextmanager

@@ -53,8 +53,8 @@ _SHUTDOWN = Halt(EndCause.LOST, "The sandbox was shut down.", grace_seconds=0)
 @dataclass(frozen=True, eq=False)
 class _Held:
     lease: Lease
-    workspace: int | None
-    """The queue whose workspace it uses. A check has one of its own."""
+    workspace: str | None
+    """The name of the one that it uses. A check has one of its own."""
     task: asyncio.Task[None]
     attempt: Attempt | None
 
@@ -111,16 +111,16 @@ class Sandbox:
                 return claimed.ask_again
 
     async def _dispose(self) -> None:
-        if queues := self._grounds.queues():
-            asking = Workspaces(sandbox=self._identity, queues=queues)
-            for queue in (await self._bus.call(FIND_DISPOSABLE, asking)).queues:
-                await self._grounds.dispose(queue)
-                log.info("workspace removed", queue=queue)
+        if names := self._grounds.workspaces():
+            asking = Workspaces(sandbox=self._identity, names=names)
+            for name in (await self._bus.call(FIND_DISPOSABLE, asking)).names:
+                await self._grounds.dispose(name)
+                log.info("workspace removed", workspace=name)
 
     def _execute(self, order: Execute) -> None:
         log.info("run claimed", run=order.lease.run, queue=order.checkout.queue)
         run = Run(order, self._bus, self._grounds)
-        workspace = order.checkout.queue if isinstance(order.task, StepTask) else None
+        workspace = order.checkout.name if isinstance(order.task, StepTask) else None
         self._hold(order.lease, workspace, run.carry_out, run.attempt)
 
     def _hand_over(self, order: HandOver) -> None:
@@ -128,10 +128,10 @@ class Sandbox:
             report = await hand_over(order, self._grounds)
             await self._bus.call(HANDED_OVER, report, patience=math.inf)
 
-        self._hold(order.lease, order.checkout.queue, work, None)
+        self._hold(order.lease, order.checkout.name, work, None)
 
     def _hold(
-        self, lease: Lease, workspace: int | None, work: Callable[[], Awaitable[None]], attempt: Attempt | None
+        self, lease: Lease, workspace: str | None, work: Callable[[], Awaitable[None]], attempt: Attempt | None
     ) -> None:
         older = [
             held

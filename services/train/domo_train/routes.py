@@ -29,11 +29,13 @@ from domo_contracts.repositories import (
     base_ref,
     queue_ref,
 )
+from domo_contracts.turns import KEEP_WORK, READ_SPANS, Excerpts, SpansQuery, Work, WorkQuery
 from domo_contracts.values import Nothing, WithToken
 from domo_runtime import sample
 from domo_runtime.routes import Context, Routes
 from domo_train.forges.inspection import inspect
 from domo_train.landings import records
+from domo_train.repositories import works
 from domo_train.repositories.diffs import read_diff
 from domo_train.repositories.history import own_work
 from domo_train.repositories.store import shown, start_ref
@@ -87,7 +89,7 @@ async def fetch_submodules(context: Context[Train], request: WithToken[OfCommit]
 @routes.handle(INSPECT_COMMIT)
 async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitFacts:
     repository = await context.service.repositories.of(query.project_id)
-    head = await repository.commit(queue_ref(query.queue))
+    head = await repository.commit(queue_ref(query.queue, query.workspace))
     start = None if head else await repository.commit(start_ref(query.queue))
     commit = await repository.commit(query.commit) if query.commit else head
     present = set()
@@ -100,6 +102,18 @@ async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitF
 def _plain(path: str) -> str:
     """The same for `./docs/` as for `docs`, and however an accent is composed."""
     return unicodedata.normalize("NFC", posixpath.normpath(path))
+
+
+@routes.handle(KEEP_WORK)
+async def keep_work(context: Context[Train], query: WorkQuery) -> Work:
+    repository = await context.service.repositories.of(query.project.id)
+    return await works.keep(repository, query.project.base, query.queue, query.commit)
+
+
+@routes.handle(READ_SPANS)
+async def read_spans(context: Context[Train], query: SpansQuery) -> Excerpts:
+    repository = await context.service.repositories.of(query.project_id)
+    return Excerpts(items=await works.excerpts(repository, query.commit, query.spans))
 
 
 @routes.handle(READ_DIFF)

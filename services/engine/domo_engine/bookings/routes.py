@@ -8,7 +8,7 @@ from domo_contracts import limits
 from domo_contracts.agents import FREE_ROLE
 from domo_contracts.assignments import AboutWork, Verb
 from domo_contracts.errors import AlreadyBooked, BookingEnded, LimitReached, NotFound, WrongState
-from domo_contracts.queues import HoldKind, StepState
+from domo_contracts.queues import HoldKind, StepOrigin, StepState
 from domo_contracts.runs import EndCause, RunKind, RunState
 from domo_contracts.values import ById, Nothing, Page, Paging, WithToken
 from domo_engine.bookings.store import (
@@ -40,6 +40,7 @@ def _steps_for(agent: AgentRow) -> Select[int]:
         select(QueueRow.id)
         .join(StepRow, StepRow.queue_id == QueueRow.id)
         .where(QueueRow.role_name == FREE_ROLE, QueueRow.steps_cap.is_not(None), seen_by(agent), for_it)
+        .where(StepRow.origin != StepOrigin.TURN)
     )
 
 
@@ -91,7 +92,7 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
         raise WrongState("The operator has stopped all work. Nothing can be booked until that is lifted.")
     if hold := next((kind for kind in HoldKind if kind in queue.holds), None):
         raise WrongState(f"Queue {queue.id} is paused ({hold}), and waits for the operator. Take another step.")
-    run, step = queue.run, queue.step(wanted.step)
+    run, step = queue.run_in(queue.workspace), queue.step(wanted.step)
     if run is None or run.kind != RunKind.BOOKING or run.step_id != step.id:
         why = "its turn has not come" if step.to_do else f"it is {step.state}"
         raise WrongState(f"Step {step.id} is not free: {why}. List the free steps again.")
@@ -108,9 +109,9 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
 async def _begin(tx: Tx, agent: AgentRow, queue: QueueRow, run: RunRow) -> None:
     if len((await tx.scalars(held_by(agent))).all()) >= limits.BOOKINGS_PER_AGENT:
         raise LimitReached(f"An agent may hold {limits.BOOKINGS_PER_AGENT} bookings. Deliver or release one first.")
-    earlier = select(RunRow.agent).where(RunRow.queue_id == queue.id, RunRow.agent.is_not(None))
+    earlier = select(RunRow.agent).where(RunRow.workspace_id == run.workspace_id, RunRow.agent.is_not(None))
     if await tx.scalar(earlier.order_by(RunRow.id.desc()).limit(1)) != agent.name:
-        queue.seen_documents = {}  # What another agent read is no licence to write over it.
+        queue.workspace.seen_documents = {}  # What another agent read is no licence to write over it.
     now = (await tx.execute(select(func.now()))).scalar_one()
     run.state, run.agent, run.started_at, run.lease_until = RunState.RUNNING, agent.name, now, now
     queue.step(run.step_id).state = StepState.RUNNING

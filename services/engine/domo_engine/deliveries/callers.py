@@ -9,7 +9,7 @@ from domo_contracts.assignments import Verb
 from domo_contracts.errors import Forbidden, InvalidInput, Unauthorized
 from domo_contracts.queues import QueueKind
 from domo_engine.bookings import store as bookings
-from domo_engine.models import AgentRow, QueueRow, RunRow, StepRow
+from domo_engine.models import AgentRow, QueueRow, RunRow, StepRow, WorkspaceRow
 from domo_engine.queues.store import locked_queue
 from domo_engine.service import Engine
 from domo_runtime.database import Tx, seconds_from_now
@@ -29,11 +29,15 @@ class Caller:
     agent: AgentRow
     queue: QueueRow | None
     """A caged worker's. None for a free agent."""
+    takes_a_turn: bool = False
+    """For Agora, whose agents must not hear of each other's work but from it."""
 
     @property
     def verbs(self) -> frozenset[Verb]:
         if self.queue is None:
             return _FREE
+        if self.takes_a_turn:
+            return frozenset(_COMMON)
         delivers = {Verb.DELIVER} if self.queue.kind != QueueKind.CONVERSATION else set()
         reads = {Verb.QUEUES, Verb.QUEUE} if Tool.QUEUES in self.queue.role.tools else set()
         return frozenset(_COMMON | delivers | reads)
@@ -46,6 +50,10 @@ class Work:
     queue: QueueRow
     run: RunRow
     step: StepRow
+
+    @property
+    def workspace(self) -> WorkspaceRow:
+        return self.queue.workspace_of(self.step)
 
 
 def _unknown() -> Unauthorized:
@@ -78,9 +86,17 @@ async def identify(engine: Engine, token: str) -> Caller:
         queue = (await tx.scalars(select(QueueRow).where(QueueRow.id == of_run))).unique().first()
     if queue is None:
         raise _unknown()
-    if queue.agent is None:
+    run = _run_with(queue, token)
+    if (agent := queue.agent_in(queue.workspace_of(run))) is None:
         raise Unauthorized("A cron job's command has no use of the door: its output is its result.")
-    return Caller(token, queue.agent, queue)
+    return Caller(token, agent, queue, takes_a_turn=queue.workspace_of(run) is not queue.workspace)
+
+
+def _run_with(queue: QueueRow, token: str) -> RunRow:
+    for run in queue.runs:
+        if run.token_digest == digest(token):
+            return run
+    raise _unknown()
 
 
 async def admit(engine: Engine, token: str, verb: Verb) -> Caller:
@@ -88,7 +104,7 @@ async def admit(engine: Engine, token: str, verb: Verb) -> Caller:
     if verb in caller.verbs:
         return caller
     if verb == Verb.DELIVER:
-        raise Forbidden("A conversation has no delivery: your final message is the answer. End your turn with it.")
+        raise Forbidden("There is no delivery here: your final message is the answer. End your turn with it.")
     raise Forbidden(f"Your role may not use `{verb}`. It has: {', '.join(v for v in Verb if v in caller.verbs)}.")
 
 
@@ -110,6 +126,5 @@ async def work_of(tx: Tx, caller: Caller, booking: int | None) -> Work:
     if booking is not None:
         raise InvalidInput("booking: Only a free agent has bookings. Leave it out.")
     queue = await locked_queue(tx, caller.queue.id)
-    if queue.run is None or queue.run.token_digest != digest(caller.token):
-        raise _unknown()
-    return Work(queue, queue.run, queue.step(queue.run.step_id))
+    run = _run_with(queue, caller.token)
+    return Work(queue, run, queue.step(run.step_id))

@@ -29,7 +29,7 @@ async def list_all(ctx: Ctx, request: WithToken[api.DocumentListing]) -> Page[Do
 async def read(ctx: Ctx, request: WithToken[ByName[api.AboutWork]]) -> Document:
     work = await work_of(ctx.tx, await admit(ctx.service, request.token, Verb.READ_DOCUMENT), request.body.body.booking)
     row = await store.read_document(ctx.tx, work.queue.project, request.body.name)
-    store.mark_seen(work.queue, {row.name: row.version})
+    store.mark_seen(work.workspace, {row.name: row.version})
     return store.document_view(row)
 
 

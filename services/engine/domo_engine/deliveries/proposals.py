@@ -63,7 +63,7 @@ async def _project(tx: Tx, agent: AgentRow, name: str | None) -> str:
 
 
 def _writes_code(queue: QueueRow) -> bool:
-    return queue.kind == QueueKind.WORK and queue.role.writes
+    return queue.kind in (QueueKind.WORK, QueueKind.PIPELINE) and queue.role.writes
 
 
 def _coding_role(parent: QueueRow) -> str:

@@ -29,7 +29,7 @@ async def write_documents(ctx: Ctx, caller: Caller, work: Work, texts: dict[str,
     queue, written = work.queue, []
     booking = None if caller.queue else work.run.id
     for name, text in texts.items():
-        seen = queue.seen_documents.get(name, 0)
+        seen = work.workspace.seen_documents.get(name, 0)
         try:
             row = await documents.write_document(
                 ctx.tx, queue.project, name, text, over=seen, author=caller.agent.name, queue=queue.id
@@ -38,8 +38,8 @@ async def write_documents(ctx: Ctx, caller: Caller, work: Work, texts: dict[str,
             # The refusal shows the current text, so it counts as a reading, though the rest is undone.
             await ctx.tx.rollback()
             async with ctx.service.database.begin() as tx:
-                documents.mark_seen((await work_of(tx, caller, booking)).queue, {name: stale.members["version"]})
+                documents.mark_seen((await work_of(tx, caller, booking)).workspace, {name: stale.members["version"]})
             raise
-        documents.mark_seen(queue, {name: row.version})
+        documents.mark_seen(work.workspace, {name: row.version})
         written.append(row)
     return written

@@ -6,8 +6,8 @@ from domo_contracts.assignments import Delivery, DeliveryStatus
 from domo_contracts.queues import HoldKind, StepDelivered, StepOrigin, StepReviewed, StepState
 from domo_contracts.values import clipped
 from domo_engine import prompts
-from domo_engine.deliveries.review import Evidence, review
-from domo_engine.models import QueueRow, ReportRow, ReviewRow, StepRow
+from domo_engine.deliveries.review import Evidence, commit_reasons, review
+from domo_engine.models import QueueRow, ReportRow, ReviewRow, StepRow, TurnRow
 from domo_engine.queues import store
 from domo_engine.search.queues import index_queue
 from domo_runtime.database import Tx
@@ -21,11 +21,23 @@ async def record_report(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delive
 
 
 async def void_report(tx: Tx, step: StepRow) -> None:
-    """For a pending delivery whose commits are lost."""
+    """For a pending delivery whose commits are lost, or were never made."""
     if step.report:
         await tx.delete(step.report)
         await tx.flush()
         set_committed_value(step, "report", None)
+
+
+async def judge_turn(tx: Tx, queue: QueueRow, step: StepRow, turn: TurnRow, evidence: Evidence | None) -> None:
+    """What it said is for Agora to judge. An agent that left work uncommitted is reminded once, in the same step."""
+    assert step.report is not None
+    turn.problems = commit_reasons(step.report.delivery, evidence) if evidence else []
+    if turn.problems and not step.reminded:
+        await void_report(tx, step)
+        step.state, step.reminded = StepState.PENDING, True
+    else:
+        step.state = StepState.DONE
+        tx.emit(StepReviewed(queue=queue.id, step=step.id, state=step.state, reasons=turn.problems))
 
 
 async def judge(tx: Tx, queue: QueueRow, step: StepRow, delivery: Delivery, evidence: Evidence | None) -> None:

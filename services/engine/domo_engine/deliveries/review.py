@@ -29,13 +29,13 @@ class Evidence:
 
 def review(delivery: Delivery, evidence: Evidence) -> list[str]:
     """The reasons to refuse the delivery. It passes if there are none."""
-    reasons = _commit_reasons(delivery, evidence)
+    reasons = commit_reasons(delivery, evidence)
     if evidence.is_last and not delivery.next_steps:
         reasons += document_reasons(evidence.gaps)
     return reasons
 
 
-def _commit_reasons(delivery: Delivery, evidence: Evidence) -> list[str]:
+def commit_reasons(delivery: Delivery, evidence: Evidence) -> list[str]:
     workspace = evidence.workspace
     if workspace is None and evidence.is_booking and not evidence.refused:
         declared = delivery.commit or delivery.artifacts

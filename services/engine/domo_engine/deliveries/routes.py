@@ -15,7 +15,7 @@ from domo_engine.deliveries.recording import is_recorded, record_delivery
 from domo_engine.deliveries.redacting import redacted
 from domo_engine.deliveries.review import document_reasons
 from domo_engine.documents import store as documents
-from domo_engine.models import DocumentRow, MessageRow, NoteRow, QueueRow
+from domo_engine.models import DocumentRow, MessageRow, NoteRow
 from domo_engine.queues.store import undelivered_messages
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
@@ -37,7 +37,9 @@ async def list_verbs(ctx: Ctx, request: WithToken[Nothing]) -> api.Verbs:
 async def assignment(ctx: Ctx, request: WithToken[api.AboutWork]) -> api.Assignment:
     work = await work_of(ctx.tx, await admit(ctx.service, request.token, Verb.ASSIGNMENT), request.body.booking)
     queue, project = work.queue, work.queue.project
-    earlier = [(step, step.report.delivery.brief) for step in queue.steps if step.report and step is not work.step]
+    steps = [step for step in queue.steps_in(work.workspace) if step is not work.step]
+    earlier = [(step, step.report.delivery.brief) for step in steps if step.report]
+    is_booking = work.run is queue.booking
     share = fair_share([brief for _, brief in earlier], _BRIEFS_CHARS)
     return api.Assignment(
         step=api.AssignedStep(id=work.step.id, prompt=work.step.prompt),
@@ -50,31 +52,32 @@ async def assignment(ctx: Ctx, request: WithToken[api.AboutWork]) -> api.Assignm
             setup=project.setup,
             check=project.check,
         ),
-        booking=work.run.id if queue.is_free else None,
-        expires_at=work.run.lease_until if queue.is_free else None,
+        booking=work.run.id if is_booking else None,
+        expires_at=work.run.lease_until if is_booking else None,
         briefs=[api.Brief(step=step.id, state=step.state, brief=clipped(brief, share)) for step, brief in earlier],
         messages=await _show_messages(ctx.tx, work),
         steps_left=queue.steps_left,
-        later_steps=[step.prompt for step in queue.to_do],
+        later_steps=[step.prompt for step in steps if step.to_do],
         min_docs=project.min_docs,
-        documents=await _show_documents(ctx.tx, queue),
+        documents=await _show_documents(ctx.tx, work),
     )
 
 
-async def _show_documents(tx: Tx, queue: QueueRow) -> dict[str, str]:
-    minimum_first = (DocumentRow.name.not_in(queue.project.min_docs), DocumentRow.name)
+async def _show_documents(tx: Tx, work: Work) -> dict[str, str]:
+    project = work.queue.project
+    minimum_first = (DocumentRow.name.not_in(project.min_docs), DocumentRow.name)
     shown, room = [], _DOCUMENTS_CHARS
-    for row in await tx.scalars(documents.current_documents(queue.project).order_by(*minimum_first)):
+    for row in await tx.scalars(documents.current_documents(project).order_by(*minimum_first)):
         if len(row.text) <= room:
             shown.append(row)
             room -= len(row.text)
-    documents.mark_seen(queue, {row.name: row.version for row in shown})
+    documents.mark_seen(work.workspace, {row.name: row.version for row in shown})
     return {row.name: row.text for row in shown}
 
 
 async def _show_messages(tx: Tx, work: Work) -> list[str]:
     """A free agent has no prompt, so this is where a message reaches it. One that is never read becomes a step."""
-    if work.queue.is_free:
+    if work.run is work.queue.booking:
         for message in await undelivered_messages(tx, work.queue):
             message.step = work.step.id
             tx.emit(MessageRead(queue=work.queue.id, step=work.step.id))

@@ -9,7 +9,7 @@ from domo_contracts import limits
 from domo_contracts.documents import Document, DocumentVersion, DocumentWritten
 from domo_contracts.errors import LimitReached, NotFound, StaleDocument
 from domo_contracts.queues import QueueKind, QueueOrigin
-from domo_engine.models import DocumentRow, ProjectRow, QueueRow
+from domo_engine.models import DocumentRow, ProjectRow, QueueRow, WorkspaceRow
 from domo_runtime import words
 from domo_runtime.database import Tx
 
@@ -75,8 +75,8 @@ async def write_document(
     return row
 
 
-def mark_seen(queue: QueueRow, versions: Mapping[str, int]) -> None:
-    queue.seen_documents = {**queue.seen_documents, **versions}
+def mark_seen(workspace: WorkspaceRow, versions: Mapping[str, int]) -> None:
+    workspace.seen_documents = {**workspace.seen_documents, **versions}
 
 
 @dataclass(frozen=True)

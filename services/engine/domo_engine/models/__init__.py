@@ -1,6 +1,7 @@
 """The engine's tables.
 
-A queue's row is the lock for its steps, holds, messages, runs and inbox items: see `queues.store.locked_queue`.
+A queue's row is the lock for its workspaces, steps, holds, messages, runs and inbox items: see
+`queues.store.locked_queue`.
 """
 
 from domo_engine.models.base import Base
@@ -9,10 +10,12 @@ from domo_engine.models.documents import DocumentRow, QueueWordsRow
 from domo_engine.models.inbox import ChannelRow, InboxRow, NotificationRow
 from domo_engine.models.queues import QUEUE_POSITIONS, UNCLOSED_QUEUE, HoldRow, Phase, QueueRow
 from domo_engine.models.runs import LIVE_RUN, EntryRow, RunRow
-from domo_engine.models.steps import MessageRow, NoteRow, ReportRow, ReviewRow, StepRow
+from domo_engine.models.steps import MessageRow, NoteRow, ReportRow, ReviewRow, StepRow, TurnRow
+from domo_engine.models.workspaces import OWN, WorkspaceRow
 
 __all__ = [
     "LIVE_RUN",
+    "OWN",
     "PRESENT_JOB",
     "QUEUE_POSITIONS",
     "UNCLOSED_QUEUE",
@@ -38,4 +41,6 @@ __all__ = [
     "SandboxRow",
     "StepRow",
     "Switches",
+    "TurnRow",
+    "WorkspaceRow",
 ]

@@ -22,8 +22,9 @@ from domo_contracts.agents import AgentHold
 from domo_contracts.assignments import Delivery
 from domo_contracts.budgets import Budget
 from domo_contracts.landings import LandingStatus, Waived
-from domo_contracts.orders import Cage, Session
+from domo_contracts.orders import Cage, Reading, Session
 from domo_contracts.settings import SettingsChange
+from domo_contracts.turns import Setback
 from domo_runtime.tables import NAMING, Stored
 
 Key = Annotated[int, mapped_column(Identity(), primary_key=True)]
@@ -45,6 +46,17 @@ class Base(DeclarativeBase):
         enum.Enum: Enum(enum.Enum, native_enum=False, length=32, values_callable=lambda kind: [m.value for m in kind]),
         **{
             model: Stored(model)
-            for model in (AgentHold, Budget, Cage, Delivery, LandingStatus, Session, SettingsChange, Waived)
+            for model in (
+                AgentHold,
+                Budget,
+                Cage,
+                Delivery,
+                LandingStatus,
+                Reading,
+                Session,
+                Setback,
+                SettingsChange,
+                Waived,
+            )
         },
     }

@@ -18,14 +18,16 @@ from domo_contracts import limits
 from domo_contracts.agents import Lane
 from domo_contracts.budgets import Budget
 from domo_contracts.landings import LandingStatus, Waived
-from domo_contracts.orders import CheckoutMode, Session
+from domo_contracts.orders import CheckoutMode
 from domo_contracts.projects import LandingMode
 from domo_contracts.queues import HoldKind, Outcome, QueueKind, QueueOrigin
-from domo_contracts.runs import RunKind, RunState
+from domo_contracts.runs import RunKind
+from domo_contracts.turns import Setback
 from domo_engine.models.base import Base, Key, Now
-from domo_engine.models.configuration import AgentRow, JobRow, ProjectRow, RoleRow, SandboxRow
+from domo_engine.models.configuration import AgentRow, JobRow, ProjectRow, RoleRow
 from domo_engine.models.runs import LIVE_RUN, RunRow
 from domo_engine.models.steps import StepRow
+from domo_engine.models.workspaces import WorkspaceRow
 
 
 class Phase(enum.StrEnum):
@@ -46,12 +48,6 @@ class HoldRow(Base):
 
 
 _LANES = {QueueKind.CONVERSATION: Lane.CONVERSATION, QueueKind.CRON: Lane.INTERNAL}
-_MODES = {
-    QueueKind.WORK: CheckoutMode.BRANCH,
-    QueueKind.CONVERSATION: CheckoutMode.BASE,
-    QueueKind.CRON: CheckoutMode.THROWAWAY,
-}
-
 
 QUEUE_POSITIONS = Sequence("queue_positions", metadata=Base.metadata)
 
@@ -63,10 +59,12 @@ class QueueRow(Base):
         CheckConstraint("(phase = 'closed') = (outcome IS NOT NULL)", name="closed_queue_has_outcome"),
         CheckConstraint("phase IN ('proposed', 'closed') OR steps_cap IS NOT NULL", name="accepted_queue_has_cap"),
         CheckConstraint(
-            "phase IN ('proposed', 'closed') OR agent_id IS NOT NULL OR role_name = 'free' OR kind = 'cron'",
+            "phase IN ('proposed', 'closed') OR agent_id IS NOT NULL OR role_name = 'free' "
+            "OR kind IN ('cron', 'pipeline')",
             name="accepted_queue_has_agent",
         ),
         CheckConstraint("(kind = 'cron' OR origin = 'cron') = (job_id IS NOT NULL)", name="cron_queue_has_job"),
+        CheckConstraint("(kind = 'pipeline') = (task IS NOT NULL)", name="pipeline_has_task"),
         Index("one_queue_per_issue", "project_id", "issue", unique=True),
         Index("one_firing_at_a_time", "job_id", unique=True, postgresql_where="kind = 'cron' AND phase <> 'closed'"),
     )
@@ -95,18 +93,25 @@ class QueueRow(Base):
     created_at: Mapped[Now]
     closed_at: Mapped[datetime | None]
 
-    sandbox: Mapped[str | None] = mapped_column(ForeignKey(SandboxRow.name))
-    """Where its workspace is."""
-    generation: Mapped[int] = mapped_column(default=0)
-    unsaved: Mapped[bool] = mapped_column(default=False)
-    """Its workspace may have commits that the train lacks."""
-    session: Mapped[Session | None]
-    seen_documents: Mapped[dict[str, int]] = mapped_column(default=dict)
-    """The version of each document that the session has been shown."""
     head: Mapped[str | None]
+    """What its diff shows, and what is to land. A pipeline's is the head of one of its branches."""
     faults: Mapped[int] = mapped_column(default=0)
     """Runs in a row that ended in a fault of ours, or of the model's server."""
     retry_at: Mapped[datetime | None]
+
+    task: Mapped[str | None]
+    triage: Mapped[bool] = mapped_column(default=False)
+    """The operator asked for it, which accepts that turn before the rest."""
+    suggestion: Mapped[int | None]
+    suggestion_note: Mapped[str] = mapped_column(default="")
+    """Agora's cap for a pipeline, and its reason."""
+    round: Mapped[int] = mapped_column(default=0)
+    with_agora: Mapped[bool] = mapped_column(default=False)
+    """The round is going on."""
+    setback: Mapped[Setback | None]
+    head_audited: Mapped[bool] = mapped_column(default=False)
+    head_confirmed: Mapped[bool] = mapped_column(default=False)
+    """Agora released `head`; and a person decided so."""
 
     landing: Mapped[LandingMode | None]
     attempt: Mapped[int] = mapped_column(default=0)
@@ -119,10 +124,11 @@ class QueueRow(Base):
     project: Mapped[ProjectRow] = relationship(lazy="joined", innerjoin=True)
     role: Mapped[RoleRow] = relationship(lazy="joined", innerjoin=True)
     agent: Mapped[AgentRow | None] = relationship(lazy="joined")
-    run: Mapped[RunRow | None] = relationship(
+    runs: Mapped[list[RunRow]] = relationship(
         lazy="joined", primaryjoin=lambda: (QueueRow.id == RunRow.queue_id) & LIVE_RUN, viewonly=True
     )
-    """The one run that has not ended. `queues.store.set_live_run` keeps it true within a transaction."""
+    """Those that have not ended. `queues.store.set_live_runs` keeps it true within a transaction."""
+    workspaces: Mapped[list[WorkspaceRow]] = relationship(lazy="selectin", order_by=WorkspaceRow.id)
     holds: Mapped[dict[HoldKind, HoldRow]] = relationship(
         lazy="joined", collection_class=attribute_keyed_dict("kind"), cascade="all, delete-orphan"
     )
@@ -141,35 +147,43 @@ class QueueRow(Base):
     @property
     def suggested_cap(self) -> int:
         """The steps used and planned, and a margin for repairs."""
-        planned = sum(not step.taken for step in self.to_do)
-        return min(limits.STEPS_CAP, self.steps_used + planned + max(2, planned // 3))
+        planned = sum(step.to_do and step.capped and not step.taken for step in self.steps)
+        return min(limits.STEPS_CAP, max(self.steps_used + planned + max(2, planned // 3), self.suggestion or 0))
+
+    @property
+    def own_steps(self) -> list[StepRow]:
+        """All but Agora's turns."""
+        return self.steps_in(self.workspace)
 
     @property
     def to_do(self) -> list[StepRow]:
-        return [step for step in self.steps if step.to_do]
+        """Of its own steps."""
+        return [step for step in self.own_steps if step.to_do]
+
+    @property
+    def workspace(self) -> WorkspaceRow:
+        """Its own, which was made first."""
+        return self.workspaces[0]
 
     @property
     def busy(self) -> bool:
-        """A sandbox has begun its live run."""
-        return self.run is not None and self.run.state != RunState.WAITING
+        """A run of one of its steps has begun."""
+        return any(run.begun and run.step_id for run in self.runs)
 
     @property
     def is_free(self) -> bool:
-        """Its steps are booked, not run."""
+        """Its own steps are booked, not run."""
         return self.role.lane == Lane.FREE
 
     @property
-    def lane(self) -> Lane:
-        return _LANES.get(self.kind, self.role.lane)
-
-    @property
     def booking(self) -> RunRow | None:
-        """The live run, if a free agent has it. It may have expired."""
-        return self.run if self.run and self.busy and self.run.kind == RunKind.BOOKING else None
+        """The live run that a free agent has, if any. It may have expired."""
+        return next((run for run in self.runs if run.begun and run.kind == RunKind.BOOKING), None)
 
     @property
-    def mode(self) -> CheckoutMode:
-        return _MODES[self.kind]
+    def check(self) -> RunRow | None:
+        """The live check of its landing."""
+        return next((run for run in self.runs if run.check_attempt is not None), None)
 
     @property
     def branch(self) -> str:
@@ -177,6 +191,39 @@ class QueueRow(Base):
 
     def step(self, step_id: int | None) -> StepRow:
         return next(step for step in self.steps if step.id == step_id)
+
+    def live_run(self, run_id: int) -> RunRow | None:
+        return next((run for run in self.runs if run.id == run_id), None)
+
+    def workspace_of(self, work: StepRow | RunRow) -> WorkspaceRow:
+        """A check goes by the queue's own."""
+        return next((one for one in self.workspaces if one.id == work.workspace_id), self.workspace)
+
+    def steps_in(self, workspace: WorkspaceRow) -> list[StepRow]:
+        return [step for step in self.steps if step.workspace_id == workspace.id]
+
+    def run_in(self, workspace: WorkspaceRow) -> RunRow | None:
+        return next((run for run in self.runs if run.workspace_id == workspace.id), None)
+
+    def agent_in(self, workspace: WorkspaceRow) -> AgentRow | None:
+        return workspace.agent or self.agent
+
+    def role_in(self, workspace: WorkspaceRow) -> RoleRow:
+        return workspace.role or self.role
+
+    def lane_in(self, workspace: WorkspaceRow) -> Lane:
+        return _LANES.get(self.kind, self.role_in(workspace).lane)
+
+    def head_in(self, workspace: WorkspaceRow) -> str | None:
+        """The last commit that the train holds of its branch."""
+        if workspace is self.workspace:
+            return None if self.kind == QueueKind.PIPELINE else self.head
+        commits = [step.commit for step in self.steps_in(workspace) if step.commit]
+        return commits[-1] if commits and workspace.mode == CheckoutMode.BRANCH else None
+
+    def branch_at(self, commit: str | None) -> WorkspaceRow | None:
+        """The workspace whose head that is."""
+        return next((one for one in self.workspaces if commit and self.head_in(one) == commit), None)
 
 
 UNCLOSED_QUEUE = QueueRow.phase != literal_column("'closed'")

@@ -16,12 +16,15 @@ from domo_contracts.transcripts import EntryKind
 from domo_engine.models.base import Base, Key, Now
 from domo_engine.models.configuration import SandboxRow
 from domo_engine.models.steps import StepRow
+from domo_engine.models.workspaces import WorkspaceRow
 
 
 class RunRow(Base):
     __tablename__ = "runs"
     __table_args__ = (
-        Index("one_live_run_per_queue", "queue_id", unique=True, postgresql_where="state <> 'ended'"),
+        Index("live_runs", "queue_id", postgresql_where="state <> 'ended'"),
+        Index("one_live_run_per_workspace", "workspace_id", unique=True, postgresql_where="state <> 'ended'"),
+        CheckConstraint("(step_id IS NULL) = (workspace_id IS NULL)", name="step_run_has_workspace"),
         CheckConstraint("(kind = 'check') = (step_id IS NULL)", name="step_run_has_step"),
         CheckConstraint("state <> 'running' OR lease_until IS NOT NULL", name="running_run_has_lease"),
         CheckConstraint("state = 'running' OR token_digest IS NULL", name="token_dies_with_run"),
@@ -31,6 +34,8 @@ class RunRow(Base):
     id: Mapped[Key]
     queue_id: Mapped[int] = mapped_column(ForeignKey("queues.id"), index=True)
     step_id: Mapped[int | None] = mapped_column(ForeignKey(StepRow.id), index=True)
+    workspace_id: Mapped[int | None] = mapped_column(ForeignKey(WorkspaceRow.id))
+    """Its step's. A check has one of its own, which nobody needs to remember."""
     kind: Mapped[RunKind]
     lane: Mapped[Lane]
     state: Mapped[RunState]
@@ -38,6 +43,7 @@ class RunRow(Base):
     session_id: Mapped[str | None]
     commit: Mapped[str | None]
     check_attempt: Mapped[int | None]
+    """The landing's. Null if Agora asked for the check."""
     check_setup: Mapped[str | None]
     check_command: Mapped[str | None]
     """With the two above and `commit`: all that a check's verdict depends on."""
@@ -63,6 +69,10 @@ class RunRow(Base):
     offered_at: Mapped[Now]
     started_at: Mapped[datetime | None] = mapped_column(index=True)
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    @property
+    def begun(self) -> bool:
+        return self.state != RunState.WAITING
 
 
 LIVE_RUN = RunRow.state != literal_column("'ended'")

@@ -1,14 +1,14 @@
 """Steps, with their reports, reviews and notes, and the messages that reach them."""
 
-from sqlalchemy import (
-    ForeignKey,
-)
+from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from domo_contracts.assignments import Delivery
+from domo_contracts.orders import Reading
 from domo_contracts.queues import StepOrigin, StepState
 from domo_contracts.runs import EndCause
 from domo_engine.models.base import Base, Key, Now
+from domo_engine.models.workspaces import WorkspaceRow
 
 
 class ReportRow(Base):
@@ -29,11 +29,33 @@ class ReviewRow(Base):
     at: Mapped[Now]
 
 
+class TurnRow(Base):
+    """What a step has besides, if Agora asked for it."""
+
+    __tablename__ = "turns"
+    __table_args__ = (UniqueConstraint("queue_id", "key", name="one_turn_per_key"),)
+
+    step_id: Mapped[int] = mapped_column(ForeignKey("steps.id"), primary_key=True)
+    queue_id: Mapped[int] = mapped_column(ForeignKey("queues.id"))
+    key: Mapped[str]
+    title: Mapped[str]
+    recap: Mapped[str | None]
+    triage: Mapped[bool]
+    capped: Mapped[bool]
+    """It counts against the cap. The turns of a gate's audit do not."""
+    commit: Mapped[str | None]
+    fork: Mapped[str | None]
+    """With `commit`: the work that it is to read."""
+    reading: Mapped[Reading | None]
+    problems: Mapped[list[str]] = mapped_column(default=list)
+
+
 class StepRow(Base):
     __tablename__ = "steps"
 
     id: Mapped[Key]
     queue_id: Mapped[int] = mapped_column(ForeignKey("queues.id"), index=True)
+    workspace_id: Mapped[int] = mapped_column(ForeignKey(WorkspaceRow.id))
     position: Mapped[int]
     prompt: Mapped[str]
     origin: Mapped[StepOrigin]
@@ -53,10 +75,19 @@ class StepRow(Base):
     review: Mapped[ReviewRow | None] = relationship(
         lazy="joined", primaryjoin="StepRow.id == foreign(ReviewRow.step_id)"
     )
+    turn: Mapped[TurnRow | None] = relationship(lazy="joined")
+
+    @property
+    def capped(self) -> bool:
+        return self.turn is None or self.turn.capped
 
     @property
     def taken(self) -> bool:
-        return self.charged or self.state == StepState.RUNNING
+        return self.capped and (self.charged or self.state == StepState.RUNNING)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.to_do or self.state == StepState.RUNNING
 
     @property
     def to_do(self) -> bool:

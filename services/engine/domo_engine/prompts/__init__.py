@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from domo_contracts.agents import Tool
 from domo_contracts.intake import Issue
+from domo_contracts.orders import CheckoutMode
 from domo_contracts.queues import Comments, QueueKind, StepState
 from domo_contracts.values import fair_share
 from domo_engine.documents.store import DocumentGaps
@@ -23,18 +24,24 @@ def run_prompt(
     step: StepRow,
     *,
     remembers: bool,
+    recap: str | None,
     messages: Sequence[str],
     shown: Sequence[DocumentRow],
     too_long: Sequence[str],
     gaps: DocumentGaps,
 ) -> str:
     """`remembers`: the run resumes a session that has read the introduction and did the earlier steps."""
-    earlier = [past for past in queue.steps if past.report]
+    workspace = queue.workspace_of(step)
+    role, earlier = queue.role_in(workspace), [past for past in queue.steps_in(workspace) if past.report]
     return _render(
-        queue.kind,
-        has_shell=Tool.SHELL in queue.role.tools,
-        writes=queue.kind != QueueKind.CONVERSATION and queue.role.writes,
-        reads_queues=Tool.QUEUES in queue.role.tools,
+        "turn" if step.turn else queue.kind,
+        agent=queue.agent_in(workspace),
+        has_shell=Tool.SHELL in role.tools,
+        writes=workspace.mode != CheckoutMode.BASE and role.writes,
+        is_copy=workspace.mode == CheckoutMode.COPY,
+        delivers=not step.turn and queue.kind != QueueKind.CONVERSATION,
+        reads_queues=not step.turn and Tool.QUEUES in role.tools,
+        recap=recap,
         queue=queue,
         project=queue.project,
         step=step,
@@ -88,10 +95,11 @@ def cron_repair_step(job: JobRow, firing: QueueRow, run: RunRow, findings: str) 
 def progress(queue: QueueRow, gaps: DocumentGaps) -> str:
     """For the operator: what is done and what is missing."""
     missing = (StepState.PENDING, StepState.RUNNING, StepState.FAILED, StepState.CANCELLED)
+    steps = [step for step in queue.steps if not (step.turn and step.state == StepState.CANCELLED)]
     return _render(
         "progress",
         queue=queue,
-        done=[step for step in queue.steps if step.state not in missing],
-        missing=[step for step in queue.steps if step.state in missing],
+        done=[step for step in steps if step.state not in missing],
+        missing=[step for step in steps if step.state in missing],
         gaps=gaps,
     )

@@ -24,6 +24,8 @@ async def cast(
     if role.lane != Lane.FREE:
         if is_remote:
             raise InvalidInput(f"role: '{agent_name}' is a remote agent, and takes only the role '{FREE_ROLE}'.")
+        if kind == QueueKind.PIPELINE and not role.writes:
+            raise InvalidInput(f"role: A pipeline writes code, which the role '{role.name}' cannot.")
         return role, agent or await only_agent(tx)
     if kind != QueueKind.WORK:
         raise InvalidInput(f"{'agent' if is_remote else 'role'}: Free agents take only queues of kind 'work'.")
@@ -70,16 +72,16 @@ async def recast(
         raise InvalidInput(f"agent: The role '{role.name}' needs one. Name it.")
     if queue.phase == Phase.OPEN:
         _refuse_if_busy(queue)
-        await withdraw_run(tx, queue)
+        await withdraw_run(tx, queue, queue.run_in(queue.workspace))
         if pushed and queue.is_free:
             queue.head = pushed
     queue.role, queue.agent = role, agent
     why = f"The queue was handed to {f'the agent {agent.name!r}' if agent else 'free agents'}, as '{role.name}'."
-    if queue.is_free and queue.sandbox:
-        leave_workspace(tx, queue, why)
-    forget_session(tx, queue, why)
+    if queue.is_free and queue.workspace.sandbox:
+        leave_workspace(tx, queue.workspace, why)
+    forget_session(tx, queue.workspace, why)
 
 
 def _refuse_if_busy(queue: QueueRow) -> None:
-    if queue.busy:
+    if (run := queue.run_in(queue.workspace)) and run.begun:
         raise WrongState(f"Queue {queue.id} has a run going. Pause it, and hand it over when it has stopped.")

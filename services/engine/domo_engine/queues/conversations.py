@@ -14,11 +14,12 @@ async def say(tx: Tx, queue: QueueRow, message: NewMessage) -> None:
         raise LimitReached(f"A conversation takes {limits.STEPS_CAP:,} messages. Open a new one.")
     store.refuse_too_much_text([message.text, *(step.prompt for step in queue.to_do)])
     tx.emit(MessageSent(queue=queue.id, text=clipped(message.text, store.EVENT_CHARS)))
-    if message.interrupt and (run := queue.run) and queue.busy:
+    run = queue.run_in(queue.workspace)
+    if message.interrupt and run and run.begun:
         queue.step(run.step_id).superseded = True
-        store.stop_run(tx, queue)
+        store.stop_run(tx, queue, run)
     elif queue.to_do and (message.interrupt or queue.to_do[0].state == StepState.FAILED):
-        await store.withdraw_run(tx, queue)
+        await store.withdraw_run(tx, queue, run)
         queue.to_do[0].state = StepState.CANCELLED
         queue.faults, queue.retry_at = 0, None
         store.release(tx, queue, HoldKind.FAILED)

@@ -10,6 +10,7 @@ from domo_engine.queues import store
 from domo_engine.queues.casting import left_by_free_agents, recast
 from domo_engine.queues.guards import refuse_if_closed, refuse_if_pushing, refuse_unless_work
 from domo_engine.queues.ordering import chain, move
+from domo_engine.queues.proposing import task_of
 from domo_engine.queues.settling import is_stranded, reopen, settle
 from domo_engine.queues.views import queue_view
 from domo_engine.search.queues import index_queue
@@ -32,7 +33,10 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
     if changes.title:
         queue.title = changes.title
         await index_queue(tx, queue)
-    if queue.kind == api.QueueKind.CRON or changes.model_fields_set & {"steps", "after"}:
+    if queue.kind == api.QueueKind.PIPELINE:
+        if queue.phase != Phase.PROPOSED and changes.model_fields_set & {"steps", "agent", "role"}:
+            raise WrongState(f"Pipeline {queue.id} is under way, and keeps its task and its agents. Send it a message.")
+    elif queue.kind == api.QueueKind.CRON or changes.model_fields_set & {"steps", "after"}:
         refuse_unless_work(queue, "cannot be edited so")
     if changes.agent or changes.role:
         await recast(tx, queue, changes.role, changes.agent, pushed)
@@ -57,11 +61,15 @@ async def _replace_steps(tx: Tx, queue: QueueRow, prompts: list[str]) -> None:
     store.refuse_too_much_text(prompts)
     if not prompts and queue.phase == Phase.PROPOSED:
         raise InvalidInput("steps: A proposal needs a step. To be rid of it, reject it.")
+    if queue.kind == api.QueueKind.PIPELINE:
+        queue.task = task_of(prompts)
+        await index_queue(tx, queue)
+        return
     if prompts and queue.phase == Phase.LANDING:
         refuse_if_pushing(queue)
         await reopen(tx, queue)
     if queue.phase == Phase.OPEN:
-        await store.withdraw_run(tx, queue)
+        await store.withdraw_run(tx, queue, queue.run_in(queue.workspace))
 
     # A refusal is the review's verdict, not a part of the plan. It stays, whether or not the edit repeats it.
     refusals = [step for step in queue.to_do if step.origin == api.StepOrigin.REFUSAL]

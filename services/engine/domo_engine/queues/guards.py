@@ -5,6 +5,12 @@ from domo_contracts.landings import Stage
 from domo_contracts.queues import QueueKind
 from domo_engine.models import Phase, QueueRow
 
+_INSTEAD = {
+    QueueKind.CRON: "Change its job instead",
+    QueueKind.CONVERSATION: "Send it a message instead",
+    QueueKind.PIPELINE: "Send it a message, or decide on its findings",
+}
+
 
 def refuse_if_closed(queue: QueueRow) -> None:
     if queue.phase == Phase.CLOSED:
@@ -19,7 +25,7 @@ def refuse_unless_accepted(queue: QueueRow) -> None:
 
 def refuse_unless_work(queue: QueueRow, what: str) -> None:
     if queue.kind != QueueKind.WORK:
-        instead = "Change its job instead" if queue.kind == QueueKind.CRON else "Send it a message instead"
+        instead = _INSTEAD[queue.kind]
         raise WrongState(f"Queue {queue.id} is of kind '{queue.kind}', and {what}. {instead}.")
 
 

@@ -1,5 +1,6 @@
-"""Decides what an open queue does next. Pure."""
+"""Decides what a queue does next: which steps it offers, or why none. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -9,7 +10,6 @@ from domo_contracts.queues import HoldKind
 
 class Move(Enum):
     WAIT = auto()
-    OFFER_STEP = auto()
     FINISH = auto()
     HOLD_AT_CAP = auto()
     HOLD_AT_BUDGET = auto()
@@ -31,34 +31,65 @@ DERIVED_HOLDS = {
 
 
 @dataclass(frozen=True)
-class Standing:
-    busy: bool
-    holds: frozenset[HoldKind]
-    has_step: bool
-    step_taken: bool
-    """The next step counts already, because an earlier run of it did."""
-    steps_left: int
-    waiting: bool
-    """For another queue to land, or for the time of a retry."""
-    locked_out: bool
-    """The step needs a secret, and the vault is locked."""
-    is_conversation: bool = False
+class NextStep:
+    """The first that is to do in a workspace in which no run has begun."""
+
+    id: int
+    takes_from_cap: bool = True
+    """It does not if an earlier run of it did, or if the cap does not cover it."""
+    locked_out: bool = False
+    """It needs a secret, and the vault is locked."""
     over_budget: str | None = None
     agent_hold: AgentHold | None = None
 
 
-def next_move(queue: Standing) -> Move:
-    if queue.busy or HoldKind.QUESTION in queue.holds:
-        return Move.WAIT
-    # The cap gates only the taking of a new step, so a retry goes on, and a queue that ends at its cap lands.
-    if queue.has_step and not queue.step_taken and queue.steps_left <= 0:
-        return Move.HOLD_AT_CAP
-    if queue.waiting or queue.holds.difference(DERIVED_HOLDS.values()):
-        return Move.WAIT
-    if not queue.has_step:
-        return Move.HOLD_IDLE if queue.is_conversation else Move.FINISH
-    if queue.over_budget:
+@dataclass(frozen=True)
+class Standing:
+    busy: bool
+    holds: frozenset[HoldKind]
+    next_steps: Sequence[NextStep]
+    steps_left: int
+    waiting: bool
+    """For another queue to land, or for the time of a retry."""
+    at_rest: Move
+    """What it does when no step is left."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    move: Move = Move.WAIT
+    offered: Sequence[int] = ()
+    held: NextStep | None = None
+    """The step that the move's hold is about."""
+
+
+def plan(queue: Standing) -> Plan:
+    """A step that cannot go holds the queue only once no other is going."""
+    if queue.holds & {HoldKind.QUESTION, HoldKind.DECISION}:
+        return Plan()
+    stands_still = queue.waiting or bool(queue.holds.difference(DERIVED_HOLDS.values()))
+    offered, stuck, left = [], [], queue.steps_left
+    for step in queue.next_steps:
+        # The cap gates only the taking of a new step, so a retry goes on, and a queue that ends at its cap lands.
+        if step.takes_from_cap and left <= 0:
+            stuck.append(Plan(Move.HOLD_AT_CAP, held=step))
+        elif stands_still:
+            continue
+        elif move := _obstacle(step):
+            stuck.append(Plan(move, held=step))
+        else:
+            offered.append(step.id)
+            left -= step.takes_from_cap
+    if offered or queue.busy:
+        return Plan(offered=offered)
+    if stuck:
+        return stuck[0]
+    return Plan() if stands_still else Plan(queue.at_rest)
+
+
+def _obstacle(step: NextStep) -> Move | None:
+    if step.over_budget:
         return Move.HOLD_AT_BUDGET
-    if queue.agent_hold:
-        return Move.HOLD_FOR_QUOTA if queue.agent_hold.kind == "quota" else Move.HOLD_FOR_SIGN_IN
-    return Move.HOLD_FOR_VAULT if queue.locked_out else Move.OFFER_STEP
+    if step.agent_hold:
+        return Move.HOLD_FOR_QUOTA if step.agent_hold.kind == "quota" else Move.HOLD_FOR_SIGN_IN
+    return Move.HOLD_FOR_VAULT if step.locked_out else None

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 from domo_contracts import limits
 from domo_contracts import queues as api
-from domo_contracts.errors import InvalidInput, WrongState
+from domo_contracts.errors import InvalidInput, LimitReached, WrongState
+from domo_contracts.orders import CheckoutMode
+from domo_contracts.projects import LandingMode
 from domo_contracts.queues import QueueKind, QueueOrigin, StepOrigin
 from domo_contracts.values import gist
 from domo_engine import prompts
-from domo_engine.models import Phase, QueueRow
+from domo_engine.models import OWN, Phase, QueueRow, WorkspaceRow
 from domo_engine.projects import named_project
 from domo_engine.queues import store
 from domo_engine.queues.casting import cast
 from domo_engine.queues.conversations import say
 from domo_engine.queues.ordering import chain
+from domo_engine.queues.rounds import begin_round
 from domo_engine.queues.settling import settle
 from domo_engine.queues.views import queue_view
 from domo_engine.service import Ctx, Engine
@@ -23,13 +26,24 @@ from domo_runtime.routes import Routes
 routes = Routes[Engine]()
 
 OPERATOR = "operator"
+_MODES = {QueueKind.CONVERSATION: CheckoutMode.BASE, QueueKind.CRON: CheckoutMode.THROWAWAY}
+_PIPELINE_CAP = 20
+"""Suggested until Agora knows better."""
+
+
+def task_of(steps: Sequence[str]) -> str:
+    task = "\n\n".join(steps)
+    if len(task) > limits.TEXT_CHARS:
+        raise LimitReached(f"The task has {len(task):,} characters, and the limit is {limits.TEXT_CHARS:,}.")
+    return task
 
 
 async def add_queue(tx: Tx, queue: QueueRow, steps: Sequence[str]) -> None:
     queue.holds, queue.steps = {}, []
+    queue.workspaces = [WorkspaceRow(name=OWN, mode=_MODES.get(queue.kind, CheckoutMode.BRANCH), agent=None, role=None)]
     tx.add(queue)
     await tx.flush()
-    store.set_live_run(queue, None)
+    store.set_live_runs(queue, ())
     tx.emit(api.QueueProposed(queue=queue.id, by=queue.proposed_by, title=queue.title))
     await store.arrange_steps(tx, queue, [store.new_step(prompt, StepOrigin.PLANNED) for prompt in steps])
 
@@ -44,14 +58,19 @@ async def propose(
     parent_step: int | None = None,
     job: int | None = None,
 ) -> QueueRow:
-    """Work, which waits for the operator's acceptance."""
+    """Work or a pipeline, which waits for the operator's acceptance."""
     store.refuse_too_much_text(new.steps)
     project = await named_project(tx, new.project, lock=True)
-    role, agent = await cast(tx, project, QueueKind.WORK, new.role, new.agent)
-    queue = QueueRow(project=project, title=new.title, kind=QueueKind.WORK, role=role, agent=agent)
+    role, agent = await cast(tx, project, new.kind, new.role, new.agent)
+    queue = QueueRow(project=project, title=new.title, kind=new.kind, role=role, agent=agent)
     queue.phase, queue.origin, queue.proposed_by = Phase.PROPOSED, origin, by
     queue.parent, queue.parent_step, queue.job_id = parent, parent_step, job
-    await add_queue(tx, queue, new.steps)
+    if new.kind == QueueKind.PIPELINE:
+        queue.task, queue.suggestion, queue.landing = task_of(new.steps), _PIPELINE_CAP, LandingMode.CONFIRM
+        await add_queue(tx, queue, ())
+        begin_round(tx, queue)
+    else:
+        await add_queue(tx, queue, new.steps)
     await chain(tx, queue, new.after)
     await settle(tx, queue)
     return queue

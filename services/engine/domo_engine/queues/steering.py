@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from domo_contracts import queues as api
 from domo_contracts.calls import Command
 from domo_contracts.errors import HeadMoved, InvalidInput, WrongState
+from domo_contracts.projects import LandingMode
 from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
-from domo_contracts.runs import RunOffered
+from domo_contracts.runs import RunKind, RunOffered
 from domo_contracts.values import ById, Nothing, T, clipped
 from domo_engine import prompts
 from domo_engine.agent_holds import release_agent
@@ -32,7 +33,7 @@ _OTHER_REMEDIES = {
     HoldKind.IDLE: "has answered every message. Send it another",
     HoldKind.QUESTION: "has asked a question. Answer it with a message",
     HoldKind.CONFIRM: "waits for its landing to be confirmed. Land it",
-    HoldKind.DECISION: "waits for your decision on its audit. Decide",
+    HoldKind.DECISION: "waits for your decision on its audit. Decide with `domo agora`, or in the Observatory",
     HoldKind.WAIVER: "waits for a required check. Waive it, or see to the forge's CI",
     HoldKind.VAULT_LOCKED: "needs a secret. Log in to unlock the vault",
 }
@@ -57,16 +58,20 @@ def verb(call: Command[ById[T], api.Queue]) -> Callable[[Verb[T]], Verb[T]]:
 @verb(api.ACCEPT_QUEUE)
 async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
     refuse_if_closed(queue)
-    refuse_unless_work(queue, "needs no acceptance")
+    is_pipeline = queue.kind == api.QueueKind.PIPELINE
+    if not is_pipeline:
+        refuse_unless_work(queue, "needs no acceptance")
+    elif acceptance.landing == LandingMode.AUTO:
+        raise InvalidInput("landing: A pipeline always waits for your decision. Leave it out.")
     if acceptance.steps_cap < queue.steps_used:
         raise InvalidInput(f"steps_cap: It is the total allowed, and {queue.steps_used} steps are used already.")
     if acceptance.agent and queue.agent and acceptance.agent != queue.agent.name:
         raise WrongState(f"Queue {queue.id} has the agent '{queue.agent.name}'. Edit it to choose another.")
     if acceptance.agent and queue.is_free and queue.phase != Phase.PROPOSED and queue.agent is None:
         raise WrongState(f"Queue {queue.id} is with free agents. Edit it to choose one agent.")
-    if queue.agent is None:
+    if queue.agent is None and (acceptance.agent or not is_pipeline):
         await recast(tx, queue, None if acceptance.agent else queue.role.name, acceptance.agent)
-    if queue.agent is None and not queue.is_free:
+    if queue.agent is None and not (queue.is_free or is_pipeline):
         raise WrongState(f"Queue {queue.id} has no agent. Add one if there is none, or choose one.")
     queue.steps_cap = acceptance.steps_cap
     queue.budget = acceptance.budget or queue.budget
@@ -79,7 +84,7 @@ async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
 @verb(api.REJECT_QUEUE)
 async def reject(tx: Tx, queue: QueueRow, _: Nothing) -> None:
     refuse_if_closed(queue)
-    if queue.phase != Phase.PROPOSED and HoldKind.CONFIRM not in queue.holds:
+    if queue.phase != Phase.PROPOSED and queue.holds.keys().isdisjoint({HoldKind.CONFIRM, HoldKind.DECISION}):
         raise WrongState(f"Queue {queue.id} is neither a proposal nor a landing to confirm. Cancel it instead.")
     await close(tx, queue, Outcome.REJECTED)
 
@@ -97,7 +102,8 @@ async def pause(tx: Tx, queue: QueueRow, _: Nothing) -> None:
     refuse_unless_accepted(queue)
     refuse_if_pushing(queue)
     store.hold(tx, queue, HoldKind.OPERATOR, "You paused it. Resume it to go on.")
-    store.stop_run(tx, queue)
+    for run in queue.runs:
+        store.stop_run(tx, queue, run)
 
 
 @verb(api.RESUME_QUEUE)
@@ -108,24 +114,30 @@ async def resume(tx: Tx, queue: QueueRow, _: Nothing) -> None:
         raise WrongState(f"Queue {queue.id} {remedy}.")
     if HoldKind.FAILED in queue.holds and await is_stranded(tx, queue):
         queue.after = None
-    if queue.agent and queue.holds.keys() & {HoldKind.QUOTA, HoldKind.SIGN_IN}:
-        await release_agent(tx, queue.agent)
+    to_do = [step for step in queue.steps if step.to_do]
+    if queue.holds.keys() & {HoldKind.QUOTA, HoldKind.SIGN_IN}:
+        agents = {agent for step in to_do if (agent := queue.agent_in(queue.workspace_of(step)))}
+        for agent in sorted(agents, key=lambda agent: agent.id):
+            await release_agent(tx, agent)
     store.release(tx, queue, *_RESUMABLE)
     queue.faults, queue.retry_at = 0, None
-    for step in queue.to_do:
+    for step in to_do:
         if step.state == StepState.FAILED:
             step.state, step.seconds = StepState.PENDING, 0
     if status := queue.landing_status:
         queue.retries += 1
         if status.obstacle and not status.obstacle.vault_locked:
             queue.landing_status = status.model_copy(update={"obstacle": None})
-        if queue.run and not queue.busy:
-            tx.emit(RunOffered(queue=queue.id, run=queue.run.id))
+    for run in queue.runs:
+        if run.kind == RunKind.CHECK and not run.begun:
+            tx.emit(RunOffered(queue=queue.id, run=run.id))
 
 
 @verb(api.LAND_QUEUE)
 async def land(tx: Tx, queue: QueueRow, confirmation: api.Confirmation) -> None:
     refuse_unless_accepted(queue)
+    if HoldKind.DECISION in queue.holds:
+        raise WrongState(f"Queue {queue.id} {_OTHER_REMEDIES[HoldKind.DECISION]}.")
     status = queue.landing_status
     current = [commit for commit in (queue.head, status and status.candidate) if commit]
     if (read := confirmation.commit) and not any(commit.startswith(read) for commit in current):
@@ -145,7 +157,10 @@ async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
     if queue.kind == api.QueueKind.CONVERSATION:
         await say(tx, queue, new)
         return
-    refuse_unless_work(queue, "takes no messages")
+    if queue.kind != api.QueueKind.PIPELINE:
+        refuse_unless_work(queue, "takes no messages")
+    elif queue.phase == Phase.LANDING or HoldKind.DECISION in queue.holds:
+        raise WrongState(f"Pipeline {queue.id} has no turn left that could read a message. Decide on it, or cancel it.")
     refuse_if_pushing(queue)
     unsent = await store.undelivered_messages(tx, queue)
     store.refuse_too_much_text([new.text, *(message.text for message in unsent)])
@@ -159,14 +174,16 @@ async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
     elif queue.phase == Phase.LANDING:
         await reopen(tx, queue)
     elif new.interrupt:
-        store.stop_run(tx, queue)
+        for run in queue.runs:
+            if run.step_id and not queue.workspace_of(run).is_blind:
+                store.stop_run(tx, queue, run)
 
 
 @verb(api.SEND_COMMENTS)
 async def send_comments(tx: Tx, queue: QueueRow, comments: api.Comments) -> None:
     """However many they are, they make one step, which goes next."""
     refuse_unless_accepted(queue)
-    refuse_unless_work(queue, "has no diff")
+    refuse_unless_work(queue, "takes no comments")
     refuse_if_pushing(queue)
     prompt = prompts.comments_step(comments)
     store.refuse_too_much_text([prompt, *(step.prompt for step in queue.to_do)])

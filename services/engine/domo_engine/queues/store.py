@@ -1,6 +1,6 @@
 """Loading a queue, and the small changes that every transition is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import func, select
@@ -52,7 +52,9 @@ def release(tx: Tx, queue: QueueRow, *kinds: HoldKind) -> None:
 
 
 def new_step(prompt: str, origin: StepOrigin) -> StepRow:
-    return StepRow(prompt=prompt, origin=origin, state=StepState.PENDING, charged=False, report=None, review=None)
+    return StepRow(
+        prompt=prompt, origin=origin, state=StepState.PENDING, charged=False, report=None, review=None, turn=None
+    )
 
 
 def refuse_too_much_text(prompts: Sequence[str]) -> None:
@@ -64,10 +66,10 @@ def refuse_too_much_text(prompts: Sequence[str]) -> None:
 
 
 async def arrange_steps(tx: Tx, queue: QueueRow, steps: Sequence[StepRow]) -> None:
-    """Make these the queue's steps, in this order."""
+    """Make these the queue's steps, in this order. A new one goes into the queue's own workspace, unless it has one."""
     added = [step for step in steps if step.id is None]
     for position, step in enumerate(steps):
-        step.position = position
+        step.position, step.workspace_id = position, step.workspace_id or queue.workspace.id
     queue.steps = list(steps)
     await tx.flush()
     await index_queue(tx, queue)
@@ -77,8 +79,8 @@ async def arrange_steps(tx: Tx, queue: QueueRow, steps: Sequence[StepRow]) -> No
 
 async def add_next_step(tx: Tx, queue: QueueRow, prompt: str, origin: StepOrigin) -> StepRow:
     """A step that goes before all that are still to do."""
-    step = new_step(prompt, origin)
-    await arrange_steps(tx, queue, [*(past for past in queue.steps if not past.to_do), step, *queue.to_do])
+    step, later = new_step(prompt, origin), queue.to_do
+    await arrange_steps(tx, queue, [*(past for past in queue.steps if past not in later), step, *later])
     return step
 
 
@@ -87,25 +89,30 @@ async def undelivered_messages(tx: Tx, queue: QueueRow) -> Sequence[MessageRow]:
     return (await tx.scalars(query.order_by(MessageRow.id))).all()
 
 
-def set_live_run(queue: QueueRow, run: RunRow | None) -> None:
-    set_committed_value(queue, "run", run)
+def set_live_runs(queue: QueueRow, runs: Iterable[RunRow]) -> None:
+    set_committed_value(queue, "runs", list(runs))
+
+
+def drop_run(queue: QueueRow, run: RunRow) -> None:
+    """It is live no longer."""
+    set_live_runs(queue, (other for other in queue.runs if other is not run))
 
 
 async def offer_run(tx: Tx, queue: QueueRow, run: RunRow) -> RunRow:
     run.queue_id, run.state = queue.id, RunState.WAITING
     tx.add(run)
     await tx.flush()
-    set_live_run(queue, run)
+    set_live_runs(queue, [*queue.runs, run])
     tx.emit(RunOffered(queue=queue.id, run=run.id))
     return run
 
 
-async def withdraw_run(tx: Tx, queue: QueueRow) -> None:
-    """Forget the live run if it has not begun."""
-    if queue.run and not queue.busy:
-        await tx.delete(queue.run)
+async def withdraw_run(tx: Tx, queue: QueueRow, run: RunRow | None) -> None:
+    """Forget it, if it has not begun."""
+    if run and not run.begun:
+        await tx.delete(run)
         await tx.flush()
-        set_live_run(queue, None)
+        drop_run(queue, run)
 
 
 def end_booking(tx: Tx, queue: QueueRow, cause: EndCause, *, at: datetime | None = None) -> None:
@@ -113,21 +120,26 @@ def end_booking(tx: Tx, queue: QueueRow, cause: EndCause, *, at: datetime | None
     run = queue.booking
     assert run is not None
     run.state, run.cause, run.ended_at, run.lease_until = RunState.ENDED, cause, at or datetime.now(UTC), None
-    set_live_run(queue, None)
+    drop_run(queue, run)
     step = queue.step(run.step_id)
     step.state, step.last_cause = StepState.PENDING, cause
     tx.emit(RunEnded(queue=queue.id, run=run.id, cause=cause, usage=Usage()))
 
 
-def stop_run(tx: Tx, queue: QueueRow) -> None:
-    """Ask the sandbox to end the live run gracefully. Its commits are handed over as usual."""
-    if queue.booking:
+def stop_run(tx: Tx, queue: QueueRow, run: RunRow) -> None:
+    """Ask the sandbox to end it gracefully. Its commits are handed over as usual."""
+    if run is queue.booking:
         end_booking(tx, queue, EndCause.STOPPED)
-    elif (run := queue.run) and run.state == RunState.RUNNING and not run.stopping:
+    elif run.state == RunState.RUNNING and not run.stopping:
         run.stopping = True
         tx.emit(RunStopping(queue=queue.id, run=run.id))
 
 
-async def call_off_run(tx: Tx, queue: QueueRow) -> None:
-    await withdraw_run(tx, queue)
-    stop_run(tx, queue)
+async def call_off_runs(tx: Tx, queue: QueueRow, runs: Iterable[RunRow]) -> None:
+    for run in list(runs):
+        await withdraw_run(tx, queue, run)
+        stop_run(tx, queue, run)
+
+
+def cancel_step(step: StepRow) -> None:
+    step.charged, step.state = step.charged or step.taken, StepState.CANCELLED

@@ -14,7 +14,7 @@ from domo_contracts.runs import Usage
 from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.documents.store import DocumentGaps, document_gaps
-from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow
+from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow, WorkspaceRow
 from domo_engine.spending import spent_by
 from domo_engine.usage import USAGE_SUMS
 from domo_runtime.database import Tx
@@ -74,7 +74,7 @@ class _Around:
     children: list[api.Child]
 
 
-def _state(queue: QueueRow) -> api.QueueState:
+def state_of(queue: QueueRow) -> api.QueueState:
     return api.QueueState.PAUSED if queue.holds else api.QueueState(queue.phase)
 
 
@@ -83,7 +83,7 @@ def _child_view(child: QueueRow) -> api.Child:
         id=child.id,
         title=child.title,
         origin=child.origin,
-        state=_state(child),
+        state=state_of(child),
         outcome=child.outcome,
         step=child.parent_step,
         suggested_cap=child.suggested_cap,
@@ -111,15 +111,17 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
         project=queue.project.name,
         title=queue.title,
         kind=queue.kind,
+        task=queue.task,
+        with_agora=queue.with_agora,
         role=queue.role.name,
         agent=queue.agent.name if queue.agent else None,
-        state=_state(queue),
+        state=state_of(queue),
         reason=holds[0].kind if holds else None,
         holds=holds,
         outcome=queue.outcome,
         steps_cap=queue.steps_cap,
         steps_used=queue.steps_used,
-        steps_pending=0 if queue.phase == Phase.CLOSED else len(queue.to_do),
+        steps_pending=0 if queue.phase == Phase.CLOSED else sum(step.to_do for step in queue.steps),
         suggested_cap=queue.suggested_cap,
         after=queue.after,
         parent=queue.parent,
@@ -129,8 +131,8 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
         cron=queue.job_id,
         issue=queue.issue,
         issue_url=queue.issue_url,
-        sandbox=queue.sandbox,
-        session_id=queue.session.id if queue.session else None,
+        sandbox=queue.workspace.sandbox,
+        session_id=queue.workspace.session.id if queue.workspace.session else None,
         head=queue.head,
         landed_commit=queue.landed_commit,
         created_at=queue.created_at,
@@ -142,7 +144,7 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
         usage=around.usage,
         budget=queue.budget,
         spent=around.spent,
-        steps=[_step_view(step, notes[step.id], share) for step in queue.steps],
+        steps=[_step_view(step, queue.workspace_of(step), notes[step.id], share) for step in queue.steps],
         messages=[
             api.Message(id=message.id, text=clipped(message.text, share), at=message.at, step=message.step)
             for message in messages
@@ -150,9 +152,13 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
     )
 
 
+def _is_editable(step: StepRow) -> bool:
+    return step.to_do and step.turn is None
+
+
 def _history(step: StepRow, notes: list[NoteRow]) -> list[str]:
     texts = [note.text for note in notes]
-    if not step.to_do:
+    if not _is_editable(step):
         texts.append(step.prompt)
     if step.report:
         texts += [
@@ -163,12 +169,15 @@ def _history(step: StepRow, notes: list[NoteRow]) -> list[str]:
     return texts
 
 
-def _step_view(step: StepRow, notes: list[NoteRow], share: int) -> api.Step:
+def _step_view(step: StepRow, workspace: WorkspaceRow, notes: list[NoteRow], share: int) -> api.Step:
     delivery = step.report.delivery if step.report else None
     return api.Step(
         id=step.id,
-        prompt=step.prompt if step.to_do else clipped(step.prompt, share),
+        prompt=step.prompt if _is_editable(step) else clipped(step.prompt, share),
         origin=step.origin,
+        title=step.turn.title if step.turn else None,
+        agent=workspace.agent.name if workspace.agent else None,
+        workspace=workspace.name or None,
         state=step.state,
         taken=step.taken,
         brief=clipped(delivery.brief, share) if delivery else None,

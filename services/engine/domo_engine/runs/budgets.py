@@ -1,4 +1,4 @@
-"""Stops a run that has used up a budget. The hold follows when the queue is settled."""
+"""Stops the runs of a queue that has used up a budget. The hold follows when the queue is settled."""
 
 from domo_contracts.runs import RunKind, RunState
 from domo_engine.models import QueueRow
@@ -9,9 +9,9 @@ from domo_runtime.database import Tx
 
 
 async def stop_if_over_budget(tx: Tx, queue: QueueRow) -> None:
-    run = queue.run
-    if run is None or (run.kind, run.state) != (RunKind.STEP, RunState.RUNNING) or run.stopping:
-        return
-    if why := await over_budget(tx, queue, (await chosen(tx)).daily_budget):
-        run.over_budget = why
-        stop_run(tx, queue)
+    spending = [run for run in queue.runs if (run.kind, run.state) == (RunKind.STEP, RunState.RUNNING) and run.agent]
+    spending = [run for run in spending if not run.stopping]
+    if spending and (why := await over_budget(tx, queue, (await chosen(tx)).daily_budget)):
+        for run in spending:
+            run.over_budget = why
+            stop_run(tx, queue, run)

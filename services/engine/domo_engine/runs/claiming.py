@@ -2,23 +2,29 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, exists, false, or_, select
+from sqlalchemy import ColumnElement, exists, false, func, or_, select
 from sqlalchemy.orm import aliased
 
 from domo_contracts.orders import Claimed, Execute, HandOver, Lease
 from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunKind, RunStarted, RunState
-from domo_engine.models import LIVE_RUN, AgentRow, HoldRow, QueueRow, RunRow, SandboxRow
+from domo_engine.models import LIVE_RUN, AgentRow, HoldRow, QueueRow, RunRow, SandboxRow, WorkspaceRow
 from domo_engine.queues.store import locked_queue
 from domo_engine.roles import role_view
 from domo_engine.runs.leases import revoke
-from domo_engine.runs.tasks import check_task, checkout_of, take_step
+from domo_engine.runs.tasks import check_task, checkout_of, setup_of, take_step
 from domo_engine.sandboxes.store import fit_for_work, is_short_of_space
 from domo_engine.spending import day_used_up
 from domo_engine.switches import SLOTS_LOCK, chosen, running_by_lane, switches
 from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.tokens import digest, new_token
 
+LIVE_RUNS = (
+    select(RunRow.queue_id, RunRow.id)
+    .join(QueueRow, RunRow.queue_id == QueueRow.id)
+    .outerjoin(WorkspaceRow, RunRow.workspace_id == WorkspaceRow.id)
+    .where(LIVE_RUN)
+)
 _ANY_UNCLAIMED = (
     select(RunRow.id).where(LIVE_RUN, RunRow.lease_until.is_(None), RunRow.kind != RunKind.BOOKING).limit(1)
 )
@@ -35,14 +41,15 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
     saving = (RunRow.state == RunState.HANDING_OVER) & (RunRow.sandbox == sandbox.name) & RunRow.lease_until.is_(None)
     fit = await fit_for_work(tx)
     defers = fit.get(sandbox.name, 0) > min(fit.values(), default=0)
-    queue = await _first(tx, saving | (await _startable(tx, sandbox) & _placed_on(sandbox, fit, defers=defers)))
-    if queue is None or (run := queue.run) is None:
+    found = await _first(tx, saving | (await _startable(tx, sandbox) & _placed_on(sandbox, fit, defers=defers)))
+    if found is None:
         return Claimed(lease_seconds=lease_seconds, ask_again=_COURTESY_SECONDS if defers else None)
 
+    queue, run = found
     revoke(run)
     ticket = new_token("ticket")
     run.sandbox, run.ticket_digest, run.lease_until = sandbox.name, digest(ticket), seconds_from_now(lease_seconds)
-    lease, checkout = Lease(run=run.id, epoch=run.epoch), checkout_of(queue)
+    lease, checkout = Lease(run=run.id, epoch=run.epoch), checkout_of(queue, run)
     if run.state == RunState.HANDING_OVER:
         return Claimed(hand_over=HandOver(lease=lease, ticket=ticket, checkout=checkout), lease_seconds=lease_seconds)
 
@@ -52,8 +59,8 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
         lease=lease,
         ticket=ticket,
         checkout=checkout,
-        role=role_view(queue.role),
-        setup=queue.project.setup if run.kind == RunKind.STEP else run.check_setup,
+        role=role_view(queue.role_in(queue.workspace_of(run))),
+        setup=setup_of(queue, run),
         command_seconds=queue.project.command_seconds,
         task=await take_step(tx, queue, run) if run.kind == RunKind.STEP else check_task(queue, run),
     )
@@ -61,9 +68,10 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
 
 
 async def barred(tx: Tx) -> ColumnElement[bool]:
-    """The queues whose agents may not run. Their holds say so only once they have been settled."""
+    """Those of `LIVE_RUNS` whose agents may not run. Their queues' holds say so only once they have been settled."""
     day_is_spent = await day_used_up(tx, (await chosen(tx)).daily_budget) is not None
-    return QueueRow.agent.has() if day_is_spent else QueueRow.agent.has(AgentRow.hold.is_not(None))
+    agent = exists().where(AgentRow.id == func.coalesce(WorkspaceRow.agent_id, QueueRow.agent_id))
+    return agent if day_is_spent else agent.where(AgentRow.hold.is_not(None))
 
 
 async def _startable(tx: Tx, sandbox: SandboxRow) -> ColumnElement[bool]:
@@ -80,11 +88,11 @@ async def _startable(tx: Tx, sandbox: SandboxRow) -> ColumnElement[bool]:
 
 
 def _placed_on(sandbox: SandboxRow, fit: dict[str, int], *, defers: bool) -> ColumnElement[bool]:
-    at_home = (RunRow.kind == RunKind.STEP) & (QueueRow.sandbox == sandbox.name)
+    at_home = (RunRow.kind == RunKind.STEP) & (WorkspaceRow.sandbox == sandbox.name)
     # One that cannot cage takes work only if no other can, so that the queue says why it does not run.
     if sandbox.draining or (fit and sandbox.cage.problem):
         return at_home
-    anywhere = or_(RunRow.kind == RunKind.CHECK, QueueRow.sandbox.is_(None))
+    anywhere = or_(RunRow.kind == RunKind.CHECK, WorkspaceRow.sandbox.is_(None))
     if defers:
         just_now, other = seconds_from_now(-_COURTESY_SECONDS), aliased(RunRow)
         slot_just_freed = exists().where(other.lane == RunRow.lane, other.ended_at > just_now)
@@ -92,12 +100,12 @@ def _placed_on(sandbox: SandboxRow, fit: dict[str, int], *, defers: bool) -> Col
     return at_home | anywhere
 
 
-async def _first(tx: Tx, claimable: ColumnElement[bool]) -> QueueRow | None:
-    candidates = select(QueueRow.id).join(RunRow, RunRow.queue_id == QueueRow.id).where(LIVE_RUN, claimable)
-    ordered = candidates.order_by(RunRow.state == RunState.WAITING, QueueRow.position, QueueRow.id)
-    while queue_id := await tx.scalar(ordered.limit(1)):
-        queue = await locked_queue(tx, queue_id)
+async def _first(tx: Tx, claimable: ColumnElement[bool]) -> tuple[QueueRow, RunRow] | None:
+    candidates = LIVE_RUNS.where(claimable)
+    ordered = candidates.order_by(RunRow.state == RunState.WAITING, QueueRow.position, QueueRow.id, RunRow.id)
+    while first := (await tx.execute(ordered.limit(1))).first():
+        queue = await locked_queue(tx, first.queue_id)
         # It may have been paused or edited while we waited for its lock.
-        if await tx.scalar(candidates.where(QueueRow.id == queue_id)):
-            return queue
+        if (run := queue.live_run(first.id)) and await tx.scalar(candidates.where(RunRow.id == run.id)):
+            return queue, run
     return None

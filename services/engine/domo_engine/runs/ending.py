@@ -14,7 +14,7 @@ from domo_contracts.runs import EndCause, RunEnded, RunKind, RunState, Usage
 from domo_contracts.values import clipped, storable
 from domo_engine.agent_holds import hold_agent, hold_for
 from domo_engine.cron.results import finish_firing
-from domo_engine.deliveries.reports import judge, record_report
+from domo_engine.deliveries.reports import judge, judge_turn, record_report
 from domo_engine.deliveries.review import Evidence
 from domo_engine.documents.store import gaps_of
 from domo_engine.models import Phase, QueueRow, RunRow, StepRow
@@ -28,6 +28,9 @@ from domo_runtime.database import Tx, seconds_from_now
 
 VERDICTS = {EndCause.FINISHED: True, EndCause.FAILED: False, EndCause.TIMED_OUT: False, EndCause.SETUP_FAILED: False}
 """Whether a check that ended so has passed. With any other cause it said nothing about the code, and runs again."""
+
+STUCK = "The last run's commits have not reached the train"
+"""How the hold of a slow hand-over begins. The hand-over lifts that, and not the failure of a turn beside it."""
 
 _WORDS_CHARS = 30_000
 _RESUME = "\n\nResume the queue to try again."
@@ -49,7 +52,8 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
 
     if run.kind == RunKind.CHECK:
         _close_run(queue, run)
-        if queue.phase == Phase.LANDING and run.cause not in VERDICTS:
+        is_awaited = queue.with_agora if run.check_attempt is None else queue.phase == Phase.LANDING
+        if is_awaited and run.cause not in VERDICTS:
             after = await _sequel(tx, queue, run, "", reminded=False)
             if isinstance(after, Halt):
                 store.hold(tx, queue, HoldKind.FAILED, f"The check cannot run. {after.detail}{_RESUME}")
@@ -57,16 +61,20 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
         return
 
     run.state = RunState.HANDING_OVER
+    step, workspace = queue.step(run.step_id), queue.workspace_of(run)
+    agent = queue.agent_in(workspace)
     if ending.session:
-        queue.session, run.session_id = ending.session, ending.session.id
-    if queue.agent and (hold := hold_for(run.cause, run.detail, ending.resets_at, datetime.now(UTC))):
-        await hold_agent(tx, queue.agent, hold)
-    step = queue.step(run.step_id)
+        workspace.session, run.session_id = ending.session, ending.session.id
+    if agent and (hold := hold_for(run.cause, run.detail, ending.resets_at, datetime.now(UTC))):
+        await hold_agent(tx, agent, hold)
     if run.cause == EndCause.FINISHED and step.report is None and _delivers_by_its_output(queue, run):
-        output = run.last_words.strip()
+        # Agora parses what a turn says, so that must stay whole.
+        output = (clipped(storable(ending.last_words), limits.TEXT_CHARS) if step.turn else run.last_words).strip()
         brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "It finished, and printed nothing."
         await record_report(tx, queue, step, Delivery(brief=brief, report=output if len(output) > len(brief) else None))
-    if queue.mode != CheckoutMode.BRANCH:
+    if step.turn:
+        step.turn.reading = ending.reading
+    if workspace.mode != CheckoutMode.BRANCH:
         run.commit = step.commit = ending.commit
         await _conclude(tx, queue, run, None)
 
@@ -96,7 +104,8 @@ def _count_fault(queue: QueueRow, run: RunRow) -> None:
 
 def _delivers_by_its_output(queue: QueueRow, run: RunRow) -> bool:
     is_command = queue.agent is None or queue.agent.harness == Harness.COMMAND
-    return run.kind == RunKind.STEP and (is_command or queue.kind == QueueKind.CONVERSATION)
+    is_turn = queue.step(run.step_id).turn is not None
+    return run.kind == RunKind.STEP and (is_turn or is_command or queue.kind == QueueKind.CONVERSATION)
 
 
 async def lose_run(tx: Tx, queue: QueueRow, run: RunRow, detail: str) -> None:
@@ -107,15 +116,21 @@ async def finish_hand_over(
     tx: Tx, queue: QueueRow, run: RunRow, handed: HandedOver, missing_artifacts: Sequence[str]
 ) -> None:
     revoke(run)
+    workspace = queue.workspace_of(run)
     if handed.workspace:
-        if run.cause == EndCause.MODEL_UNAVAILABLE and queue.head not in (None, handed.workspace.head):
+        head = handed.workspace.head
+        if run.cause == EndCause.MODEL_UNAVAILABLE and queue.head_in(workspace) not in (None, head):
             queue.faults = min(queue.faults, 1)  # It got work done, so this outage is a new one.
-        queue.head = run.commit = queue.step(run.step_id).commit = handed.workspace.head
-        queue.unsaved = False
+        run.commit = queue.step(run.step_id).commit = head
+        # A pipeline's other branch must not take the place of the one that is being decided on, or landed.
+        if not (queue.head_audited or HoldKind.DECISION in queue.holds):
+            queue.head = head
+        workspace.unsaved = False
     if handed.refused:
         run.detail = "\n".join(filter(None, [run.detail, f"Its commits stay in the workspace: {handed.refused}"]))
-        queue.unsaved = True
-    store.release(tx, queue, HoldKind.FAILED)  # The reaper's, if this took long.
+        workspace.unsaved = True
+    if (failed := queue.holds.get(HoldKind.FAILED)) and failed.detail.startswith(STUCK):
+        store.release(tx, queue, HoldKind.FAILED)
     evidence = Evidence(
         workspace=handed.workspace,
         refused=handed.refused,
@@ -129,22 +144,25 @@ async def finish_hand_over(
 
 def _close_run(queue: QueueRow, run: RunRow) -> None:
     run.state = RunState.ENDED
-    store.set_live_run(queue, None)
+    store.drop_run(queue, run)
 
 
 async def _conclude(tx: Tx, queue: QueueRow, run: RunRow, evidence: Evidence | None) -> None:
     """Without a branch there is no evidence, and nothing to review."""
     _close_run(queue, run)
-    step = queue.step(run.step_id)
+    step, workspace = queue.step(run.step_id), queue.workspace_of(run)
     step.last_cause = run.cause
-    if queue.phase == Phase.CLOSED:
+    if step.state == StepState.CANCELLED:  # With its queue, or with its round.
+        await settle(tx, queue)
         return
     step.charged = step.charged or run.cause in CHARGED or step.report is not None
     step.seconds += run.seconds
-    if run.cause == EndCause.SESSION_LOST or queue.mode == CheckoutMode.THROWAWAY:
-        forget_session(tx, queue, run.detail or "The session could not be resumed.")
+    if run.cause == EndCause.SESSION_LOST or workspace.mode == CheckoutMode.THROWAWAY:
+        forget_session(tx, workspace, run.detail or "The session could not be resumed.")
     if step.report is None:
         await _go_on_without_delivery(tx, queue, run, step)
+    elif step.turn:
+        await judge_turn(tx, queue, step, step.turn, evidence)
     elif queue.kind == QueueKind.CRON:
         delivery = step.report.delivery
         passed = delivery.status == DeliveryStatus.DONE
@@ -179,7 +197,11 @@ async def _go_on_without_delivery(tx: Tx, queue: QueueRow, run: RunRow, step: St
             if run.cause == EndCause.FAILED and run.last_words.strip() not in (run.detail or ""):
                 detail = f"{run.detail}\n\n{run.last_words}"  # All the output that is kept, and not only its ends.
             await finish_firing(tx, queue, run, detail, passed=False)
+        case Halt(detail) if step.turn and queue.phase == Phase.PROPOSED:  # Triage, which the operator can do without.
+            step.turn.problems = [detail]
+            store.cancel_step(step)
         case Halt(detail):
-            store.hold(tx, queue, HoldKind.FAILED, detail + _RESUME)
+            whose = f"{step.turn.title}, by {run.agent}: " if step.turn else ""
+            store.hold(tx, queue, HoldKind.FAILED, whose + detail + _RESUME)
             if run.cause in CHARGED:
                 step.state = StepState.FAILED

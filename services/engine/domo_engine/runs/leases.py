@@ -18,7 +18,7 @@ def lease_lost(lease: Lease) -> LeaseLost:
 async def leased(tx: Tx, lease: Lease, state: RunState) -> tuple[QueueRow, RunRow]:
     if queue_id := await tx.scalar(select(RunRow.queue_id).where(RunRow.id == lease.run)):
         queue = await locked_queue(tx, queue_id)
-        if (run := queue.run) and (run.id, run.epoch, run.state) == (lease.run, lease.epoch, state):
+        if (run := queue.live_run(lease.run)) and (run.epoch, run.state) == (lease.epoch, state):
             return queue, run
     raise lease_lost(lease)
 

@@ -52,9 +52,9 @@ async def renew(ctx: Ctx, renewal: api.Renewal) -> api.Renewed:
 @routes.handle(api.START_SESSION)
 async def start_session(ctx: Ctx, started: api.SessionStarted) -> Nothing:
     queue, run = await leased(ctx.tx, started.lease, RunState.RUNNING)
-    run.session_id = started.session_id
-    if queue.session is None or queue.session.id != started.session_id:
-        queue.session = api.Session(id=started.session_id)
+    run.session_id, workspace = started.session_id, queue.workspace_of(run)
+    if workspace.session is None or workspace.session.id != started.session_id:
+        workspace.session = api.Session(id=started.session_id)
     return Nothing()
 
 
@@ -89,7 +89,8 @@ async def handed_over(ctx: Ctx, handed: api.HandedOver) -> Nothing:
             queue, run = await leased(tx, handed.lease, RunState.HANDING_OVER)
         report = queue.step(run.step_id).report
         paths = report.delivery.artifacts if report else []
-        query = CommitQuery(project_id=queue.project_id, queue=queue.id, commit=handed.workspace.head, paths=paths)
+        name, head = queue.workspace_of(run).name, handed.workspace.head
+        query = CommitQuery(project_id=queue.project_id, queue=queue.id, workspace=name, commit=head, paths=paths)
         facts = await ctx.service.bus.call(INSPECT_COMMIT, query)
         if not facts.held:
             raise LeaseLost("The train does not hold that commit. The hand-over will be offered again.")
@@ -102,6 +103,8 @@ async def handed_over(ctx: Ctx, handed: api.HandedOver) -> Nothing:
 async def secret_names(ctx: Ctx, request: WithToken[Nothing]) -> api.SecretNames:
     queue, run = await ticketed(ctx.tx, request.token)
     runs_agent = run.kind == RunKind.STEP and run.state == RunState.RUNNING
+    workspace = queue.workspace_of(run)
+    agent = queue.agent_in(workspace) if runs_agent else None
     return api.SecretNames(
-        variables=queue.agent.secrets if runs_agent and queue.agent else {}, files=queue.project.files
+        variables=agent.secrets if agent else {}, files={} if workspace.is_blind else queue.project.files
     )

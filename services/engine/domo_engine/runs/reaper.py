@@ -7,14 +7,24 @@ import time
 
 from sqlalchemy import extract, func, or_, select
 
-from domo_contracts.queues import HoldKind
+from domo_contracts.queues import HoldKind, QueueKind, StepState
 from domo_contracts.runs import RunKind, RunOffered, RunState
 from domo_engine.agent_holds import HELD_AGENTS, release_agent
-from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, AgentRow, HoldRow, Phase, QueueRow, RunRow, SandboxRow
+from domo_engine.models import (
+    UNCLOSED_QUEUE,
+    AgentRow,
+    HoldRow,
+    Phase,
+    ProjectRow,
+    QueueRow,
+    RunRow,
+    SandboxRow,
+    StepRow,
+)
 from domo_engine.queues.settling import settle
 from domo_engine.queues.store import hold, locked_queue
-from domo_engine.runs.claiming import barred
-from domo_engine.runs.ending import lose_run
+from domo_engine.runs.claiming import LIVE_RUNS, barred
+from domo_engine.runs.ending import STUCK, lose_run
 from domo_engine.runs.leases import revoke
 from domo_engine.sandboxes.removal import remove_sandbox
 from domo_engine.sandboxes.store import ONLINE, PRESENT, fit_for_work
@@ -22,27 +32,28 @@ from domo_engine.service import Engine
 from domo_runtime.database import seconds_from_now
 from domo_runtime.loops import Loop
 
-_EXPIRED = select(RunRow.queue_id).where(LIVE_RUN, RunRow.lease_until < func.now(), RunRow.kind != RunKind.BOOKING)
+_EXPIRED = LIVE_RUNS.where(RunRow.lease_until < func.now(), RunRow.kind != RunKind.BOOKING)
 _STUCK_SECONDS = 300
-_STUCK = (
-    select(RunRow.queue_id)
-    .join(QueueRow)
-    .where(
-        LIVE_RUN,
-        UNCLOSED_QUEUE,
-        RunRow.state == RunState.HANDING_OVER,
-        RunRow.ended_at < seconds_from_now(-_STUCK_SECONDS),
-        ~QueueRow.holds.any(HoldRow.kind == HoldKind.FAILED),
-    )
+_STUCK = LIVE_RUNS.where(
+    UNCLOSED_QUEUE,
+    RunRow.state == RunState.HANDING_OVER,
+    RunRow.ended_at < seconds_from_now(-_STUCK_SECONDS),
+    ~QueueRow.holds.any(HoldRow.kind == HoldKind.FAILED),
 )
 _DUE = QueueRow.retry_at <= func.now()
-_OPEN = select(QueueRow.id).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.OPEN).order_by(QueueRow.id)
+_HAS_STEP = QueueRow.steps.any(StepRow.state == StepState.PENDING)
+_IN_TRIAGE = (QueueRow.phase == Phase.PROPOSED) & QueueRow.triage & _HAS_STEP
+_OPEN = select(QueueRow.id).where(UNCLOSED_QUEUE, (QueueRow.phase == Phase.OPEN) | _IN_TRIAGE).order_by(QueueRow.id)
 _FROM_OUTSIDE = (HoldKind.VAULT_LOCKED, HoldKind.BUDGET, HoldKind.QUOTA, HoldKind.SIGN_IN)
 # `settle` reads the vault's state, the agent, the day's spending and the awaited queue without locking them.
-_IDLE = ~QueueRow.run.has() & or_(_DUE, ~QueueRow.holds.any(HoldRow.kind.not_in(_FROM_OUTSIDE)))
-_LAPSED = QueueRow.run.has((RunRow.kind == RunKind.BOOKING) & (RunRow.lease_until < func.now()))
+# One of Agora's turns may wait for those while another runs.
+_IDLE = or_(~QueueRow.runs.any(), QueueRow.with_agora & _HAS_STEP) & or_(
+    _DUE, ~QueueRow.holds.any(HoldRow.kind.not_in(_FROM_OUTSIDE))
+)
+_LAPSED = QueueRow.runs.any((RunRow.kind == RunKind.BOOKING) & (RunRow.lease_until < func.now()))
 """Its step can be booked again already. Settling only brings the record up to date."""
-_WAITING = QueueRow.run.has(RunRow.state == RunState.WAITING)
+_UNGATED = QueueRow.with_agora & (QueueRow.kind == QueueKind.WORK) & QueueRow.project.has(~ProjectRow.audit)
+_WAITING = LIVE_RUNS.where(RunRow.state == RunState.WAITING).with_only_columns(RunRow.queue_id)
 
 
 class Reaper:
@@ -59,19 +70,19 @@ class Reaper:
     async def tick(self) -> float | None:
         reset_in = await self._renew_quotas()
         async with self._engine.database.begin() as tx:
-            unsettled = _OPEN.where(_IDLE | _LAPSED | (_WAITING & await barred(tx)))
-            queries = (_EXPIRED, _STUCK, unsettled)
-            expired, stuck, idle = [(await tx.scalars(query)).all() for query in queries]
+            in_vain = QueueRow.id.in_(_WAITING.where(await barred(tx)))
+            idle = (await tx.scalars(_OPEN.where(_IDLE | _LAPSED | _UNGATED | in_vain))).all()
+            expired, stuck = [(await tx.execute(query)).all() for query in (_EXPIRED, _STUCK)]
         # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.
         now = time.monotonic()
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
             self._doubt()
         self._last_tick = now
         if now - self.reachable_since >= self._lease:
-            for queue_id in expired:
-                await self._take_back(queue_id)
-            for queue_id in stuck:
-                await self._report_stuck(queue_id)
+            for queue_id, run_id in expired:
+                await self._take_back(queue_id, run_id)
+            for queue_id, run_id in stuck:
+                await self._report_stuck(queue_id, run_id)
         if now - self.reachable_since >= self._engine.settings.sandbox_lost_seconds:
             await self._give_up_a_sandbox()
         for queue_id in idle:
@@ -105,10 +116,10 @@ class Reaper:
             if lost and await fit_for_work(tx):
                 await remove_sandbox(tx, lost, f"The sandbox '{lost.name}' was silent for {seconds:g} seconds.")
 
-    async def _take_back(self, queue_id: int) -> None:
+    async def _take_back(self, queue_id: int, run_id: int) -> None:
         async with self._engine.database.begin() as tx:
             queue = await locked_queue(tx, queue_id)
-            if (run := queue.run) is None or not await tx.scalar(_EXPIRED.where(RunRow.id == run.id)):
+            if (run := queue.live_run(run_id)) is None or not await tx.scalar(_EXPIRED.where(RunRow.id == run_id)):
                 return
             if run.state == RunState.RUNNING:
                 await lose_run(tx, queue, run, f"The sandbox was silent for {self._lease:g} seconds.")
@@ -116,15 +127,15 @@ class Reaper:
                 revoke(run)
                 tx.emit(RunOffered(queue=queue.id, run=run.id))
 
-    async def _report_stuck(self, queue_id: int) -> None:
+    async def _report_stuck(self, queue_id: int, run_id: int) -> None:
         """The hand-over goes on trying, and lifts the hold when it succeeds."""
         async with self._engine.database.begin() as tx:
             queue = await locked_queue(tx, queue_id)
-            if await tx.scalar(_STUCK.where(QueueRow.id == queue_id)):
+            if (run := queue.live_run(run_id)) and await tx.scalar(_STUCK.where(RunRow.id == run_id)):
                 detail = (
-                    f"The last run's commits have not reached the train in {_STUCK_SECONDS // 60} minutes. They are "
-                    f"safe on the sandbox '{queue.sandbox}'. See that it runs and that no disk is full; the log has "
-                    "the cause. The queue goes on by itself once they arrive."
+                    f"{STUCK} in {_STUCK_SECONDS // 60} minutes. They are safe on the sandbox '{run.sandbox}'. See "
+                    "that it runs and that no disk is full; the log has the cause. The queue goes on by itself once "
+                    "they arrive."
                 )
                 hold(tx, queue, HoldKind.FAILED, detail)
                 await settle(tx, queue)

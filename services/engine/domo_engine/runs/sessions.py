@@ -1,18 +1,18 @@
-"""The agent's session, which lives on disk in the queue's workspace."""
+"""The agent's session, which lives on disk in its workspace."""
 
 from domo_contracts.runs import SessionReplaced
-from domo_engine.models import QueueRow
+from domo_engine.models import WorkspaceRow
 from domo_runtime.database import Tx
 
 
-def forget_session(tx: Tx, queue: QueueRow, why: str) -> None:
+def forget_session(tx: Tx, workspace: WorkspaceRow, why: str) -> None:
     """The next run starts a new session in the same workspace, and is told the briefs."""
-    if queue.session:
-        tx.emit(SessionReplaced(queue=queue.id, session_id=queue.session.id, why=why))
-    queue.session, queue.seen_documents = None, {}
+    if workspace.session:
+        tx.emit(SessionReplaced(queue=workspace.queue_id, session_id=workspace.session.id, why=why))
+    workspace.session, workspace.seen_documents = None, {}
 
 
-def leave_workspace(tx: Tx, queue: QueueRow, why: str) -> None:
-    """The next run makes a new workspace, on any sandbox, from the last commit that the train holds."""
-    forget_session(tx, queue, why)
-    queue.sandbox, queue.generation = None, queue.generation + 1
+def leave_workspace(tx: Tx, workspace: WorkspaceRow, why: str) -> None:
+    """The next run makes it anew, on any sandbox, from the last commit that the train holds."""
+    forget_session(tx, workspace, why)
+    workspace.sandbox, workspace.generation = None, workspace.generation + 1

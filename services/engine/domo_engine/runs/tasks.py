@@ -5,11 +5,12 @@ from sqlalchemy import select
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.orders import Checkout, CheckoutMode, CheckTask, StepTask
 from domo_contracts.queues import QueueKind, StepState
-from domo_contracts.repositories import candidate_ref
+from domo_contracts.repositories import candidate_ref, queue_ref, work_ref
+from domo_contracts.runs import RunKind
 from domo_engine import prompts
 from domo_engine.agents import agent_view
 from domo_engine.documents.store import current_documents, gaps_of, mark_seen
-from domo_engine.models import DocumentRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_engine.models import AgentRow, DocumentRow, MessageRow, QueueRow, RunRow, StepRow, TurnRow
 from domo_engine.queues.store import undelivered_messages
 from domo_engine.runs.sequels import CHARGED
 from domo_engine.spending import usd_left
@@ -18,47 +19,73 @@ from domo_runtime.database import Tx
 from domo_runtime.tokens import digest, new_token
 
 _INLINE_DOCUMENT_CHARS = 20_000
+_TAKE_MESSAGES = (QueueKind.WORK, QueueKind.PIPELINE)
 
 
-def checkout_of(queue: QueueRow) -> Checkout:
-    project = queue.project
+def checkout_of(queue: QueueRow, run: RunRow) -> Checkout:
+    project, workspace, turn = queue.project, queue.workspace_of(run), _turn_of(queue, run)
     return Checkout(
         queue=queue.id,
+        workspace=workspace.name,
         project_id=project.id,
         project=project.name,
         base=project.base,
         branch=queue.branch,
-        head=queue.head,
-        mode=queue.mode,
-        generation=queue.generation,
-        files=sorted(project.files),
-        role_writes=queue.role.writes,
+        head=queue.head_in(workspace),
+        mode=workspace.mode,
+        commit=turn.commit if turn else None,
+        fork=turn.fork if turn else None,
+        generation=workspace.generation,
+        files=[] if workspace.is_blind else sorted(project.files),
+        role_writes=queue.role_in(workspace).writes,
     )
+
+
+def _turn_of(queue: QueueRow, run: RunRow) -> TurnRow | None:
+    return queue.step(run.step_id).turn if run.step_id else None
+
+
+def ref_of(queue: QueueRow, run: RunRow) -> str:
+    """The one ref that the run's ticket opens, besides the base."""
+    turn = _turn_of(queue, run)
+    if run.kind == RunKind.CHECK and run.commit:
+        return work_ref(queue.id, run.commit) if run.check_attempt is None else candidate_ref(queue.id)
+    if turn and turn.commit:
+        return work_ref(queue.id, turn.commit)
+    return queue_ref(queue.id, queue.workspace_of(run).name)
+
+
+def setup_of(queue: QueueRow, run: RunRow) -> str | None:
+    if run.kind == RunKind.CHECK:
+        return run.check_setup
+    # `setup` runs the code under audit, which could write instructions into the auditor's home.
+    turn = _turn_of(queue, run)
+    return None if queue.workspace_of(run).is_blind or (turn and turn.triage) else queue.project.setup
 
 
 def check_task(queue: QueueRow, run: RunRow) -> CheckTask:
     assert run.commit is not None
     assert run.check_command is not None
-    return CheckTask(commit=run.commit, ref=candidate_ref(queue.id), command=run.check_command)
+    return CheckTask(commit=run.commit, ref=ref_of(queue, run), command=run.check_command)
 
 
 async def take_step(tx: Tx, queue: QueueRow, run: RunRow) -> StepTask:
-    step, token, settings = queue.step(run.step_id), new_token("run"), await chosen(tx)
-    step.state = StepState.RUNNING
-    if queue.mode != CheckoutMode.THROWAWAY:
-        queue.sandbox = run.sandbox
-    if queue.agent:
-        agent, prompt = agent_view(queue.agent), await _prompt(tx, queue, step)
-        run.agent, run.token_digest = queue.agent.name, digest(token)
-        run.session_id = queue.session.id if queue.session else None
+    step, workspace, settings = queue.step(run.step_id), queue.workspace_of(run), await chosen(tx)
+    step.state, token = StepState.RUNNING, None if workspace.is_blind else new_token("run")
+    if workspace.mode != CheckoutMode.THROWAWAY:
+        workspace.sandbox = run.sandbox
+    if worker := queue.agent_in(workspace):
+        agent, prompt = agent_view(worker), await _prompt(tx, queue, step, worker)
+        run.agent, run.token_digest = worker.name, digest(token) if token else None
+        run.session_id = workspace.session.id if workspace.session else None
     else:  # A cron job's command, whose token opens nothing.
         agent, prompt = _shell(queue, step.prompt), step.prompt
     return StepTask(
         agent=agent,
         prompt=prompt,
-        session=queue.session,
+        session=workspace.session,
         token=token,
-        silence_seconds=settings.silence_seconds if queue.agent else settings.step_seconds,
+        silence_seconds=settings.silence_seconds if worker else settings.step_seconds,
         seconds=max(1, settings.step_seconds - step.seconds),
         usd=await usd_left(tx, queue, settings.daily_budget),
     )
@@ -80,28 +107,35 @@ async def _messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
     """The operator's messages that reach the agent with this step."""
     for message in await undelivered_messages(tx, queue):
         message.step = step.id
-    with_step = select(MessageRow.text).where(MessageRow.step == step.id, ~MessageRow.in_step_text)
-    return list(await tx.scalars(with_step.order_by(MessageRow.id)))
-
-
-async def _prompt(tx: Tx, queue: QueueRow, step: StepRow) -> str:
-    assert queue.agent is not None
-    # A command remembers nothing between runs; and a run that broke off may never have shown its prompt to the model.
-    turns = select(RunRow.id).where(RunRow.queue_id == queue.id, RunRow.cause.in_(CHARGED))
-    has_worked = queue.session is not None and bool(
-        await tx.scalar(turns.filter_by(session_id=queue.session.id).limit(1))
+    # Each of a pipeline's sessions must hear of a message, whichever was the first to.
+    its_own = MessageRow.queue_id == queue.id if step.turn else MessageRow.step == step.id
+    return list(
+        await tx.scalars(select(MessageRow.text).where(its_own, ~MessageRow.in_step_text).order_by(MessageRow.id))
     )
-    remembers = has_worked and queue.agent.harness != Harness.COMMAND
-    seen = queue.seen_documents if remembers and step.last_cause is None else {}
+
+
+async def _prompt(tx: Tx, queue: QueueRow, step: StepRow, agent: AgentRow) -> str:
+    workspace = queue.workspace_of(step)
+    # A command remembers nothing between runs; and a run that broke off may never have shown its prompt to the model.
+    worked = select(RunRow.id).where(RunRow.queue_id == queue.id, RunRow.cause.in_(CHARGED))
+    has_worked = workspace.session is not None and bool(
+        await tx.scalar(worked.filter_by(workspace_id=workspace.id, session_id=workspace.session.id).limit(1))
+    )
+    remembers = has_worked and agent.harness != Harness.COMMAND
+    recap = step.turn.recap if step.turn and not remembers else None
+    if workspace.is_blind:
+        return f"{recap}\n\n{step.prompt}" if recap else step.prompt
+    seen = workspace.seen_documents if remembers and step.last_cause is None else {}
     minimum = current_documents(queue.project).where(DocumentRow.name.in_(queue.project.min_docs))
     unseen = [row for row in await tx.scalars(minimum.order_by(DocumentRow.name)) if seen.get(row.name) != row.version]
     shown = [row for row in unseen if len(row.text) <= _INLINE_DOCUMENT_CHARS]
-    mark_seen(queue, {row.name: row.version for row in shown})
+    mark_seen(workspace, {row.name: row.version for row in shown})
     return prompts.run_prompt(
         queue,
         step,
         remembers=remembers,
-        messages=await _messages_for(tx, queue, step) if queue.kind == QueueKind.WORK else (),
+        recap=recap,
+        messages=await _messages_for(tx, queue, step) if queue.kind in _TAKE_MESSAGES else (),
         shown=shown,
         too_long=[row.name for row in unseen if row not in shown],
         gaps=await gaps_of(tx, queue),

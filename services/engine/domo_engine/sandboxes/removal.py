@@ -23,17 +23,18 @@ async def remove_sandbox(tx: Tx, sandbox: SandboxRow, why: str) -> None:
     tx.emit(SandboxRemoved(sandbox=name, why=why))
 
     running_there = QueueRow.id.in_(select(RunRow.queue_id).where(LIVE_RUN, RunRow.sandbox == name))
-    affected = select(QueueRow.id).where(or_(running_there, UNCLOSED_QUEUE & (QueueRow.sandbox == name)))
+    affected = select(QueueRow.id).where(or_(running_there, UNCLOSED_QUEUE & QueueRow.workspaces.any(sandbox=name)))
     for queue_id in (await tx.scalars(affected.order_by(QueueRow.id))).all():
         queue = await locked_queue(tx, queue_id)
-        if queue.sandbox == name and queue.phase != Phase.CLOSED:
-            leave_workspace(tx, queue, why)
-        if (run := queue.run) and run.sandbox == name:
+        for workspace in queue.workspaces:
+            if workspace.sandbox == name and queue.phase != Phase.CLOSED:
+                leave_workspace(tx, workspace, why)
+        for run in [run for run in queue.runs if run.sandbox == name]:
             if run.state == RunState.RUNNING:
                 await lose_run(tx, queue, run, why)
             if run.state == RunState.HANDING_OVER:
                 # Its commits are gone, so whatever it delivered is to be done again, at our cost.
-                run.cause, run.detail, run.seconds, queue.unsaved = EndCause.LOST, why, 0, True
+                run.cause, run.detail, run.seconds, queue.workspace_of(run).unsaved = EndCause.LOST, why, 0, True
                 await void_report(tx, queue.step(run.step_id))
                 await finish_hand_over(tx, queue, run, HandedOver(lease=Lease(run=run.id, epoch=run.epoch)), ())
         await settle(tx, queue)

@@ -4,10 +4,10 @@ from sqlalchemy import BigInteger, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from domo_contracts import sandboxes as api
-from domo_contracts.orders import FIND_DISPOSABLE, JOIN, Disposable, Joining, Workspaces
+from domo_contracts.orders import FIND_DISPOSABLE, JOIN, Disposable, Joining, Workspaces, workspace_name
 from domo_contracts.runs import RunState
 from domo_contracts.values import ByName, Nothing, Page, Paging
-from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, QueueRow, RunRow, SandboxRow
+from domo_engine.models import LIVE_RUN, UNCLOSED_QUEUE, QueueRow, RunRow, SandboxRow, WorkspaceRow
 from domo_engine.queues.store import locked_queue
 from domo_engine.runs.ending import lose_run
 from domo_engine.runs.leases import revoke
@@ -21,7 +21,11 @@ from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()
 
-_QUEUES = select(func.count()).where(UNCLOSED_QUEUE, QueueRow.sandbox == SandboxRow.name).scalar_subquery()
+_QUEUES = (
+    select(func.count(QueueRow.id.distinct()))
+    .where(UNCLOSED_QUEUE, WorkspaceRow.queue_id == QueueRow.id, WorkspaceRow.sandbox == SandboxRow.name)
+    .scalar_subquery()
+)
 
 
 async def _view(tx: Tx, sandbox: SandboxRow) -> api.Sandbox:
@@ -50,10 +54,10 @@ async def join(ctx: Ctx, joining: Joining) -> Nothing:
     facts = {"boot": joining.sandbox.boot, "cage": joining.cage, "joined_at": now, "seen_at": now, "removed": False}
     upsert = insert(SandboxRow).values(name=name, **facts)
     await tx.execute(upsert.on_conflict_do_update(index_elements=[SandboxRow.name], set_=facts))
-    held = select(RunRow.queue_id).where(LIVE_RUN, RunRow.sandbox == name).order_by(RunRow.queue_id)
+    held = select(RunRow.queue_id).where(LIVE_RUN, RunRow.sandbox == name).distinct().order_by(RunRow.queue_id)
     for queue_id in (await tx.scalars(held)).all():
         queue = await locked_queue(tx, queue_id)
-        if (run := queue.run) and run.sandbox == name:
+        for run in [run for run in queue.runs if run.sandbox == name]:
             if run.state == RunState.RUNNING:
                 await lose_run(tx, queue, run, "The sandbox was restarted.")
             else:
@@ -66,14 +70,17 @@ async def join(ctx: Ctx, joining: Joining) -> Nothing:
 async def find_disposable(ctx: Ctx, workspaces: Workspaces) -> Disposable:
     """Never a workspace that its queue has left behind, which may have commits that the train never got."""
     kept = (await chosen(ctx.tx)).retention_days * 24 * 3600
-    query = select(QueueRow.id).where(
-        QueueRow.id == any_(literal(workspaces.queues, ARRAY(BigInteger))),
-        QueueRow.sandbox == workspaces.sandbox.name,
+    queues = [int(name.partition(".")[0]) for name in workspaces.names]
+    query = select(WorkspaceRow.queue_id, WorkspaceRow.name).where(
+        WorkspaceRow.queue_id == any_(literal(queues, ARRAY(BigInteger))),
+        WorkspaceRow.queue_id == QueueRow.id,
+        WorkspaceRow.sandbox == workspaces.sandbox.name,
         QueueRow.closed_at <= seconds_from_now(-kept),
-        ~QueueRow.unsaved,
-        ~QueueRow.run.has(),
+        ~WorkspaceRow.unsaved,
+        ~QueueRow.runs.any(),
     )
-    return Disposable(queues=list(await ctx.tx.scalars(query.order_by(QueueRow.id))))
+    disposable = {workspace_name(*row) for row in await ctx.tx.execute(query)}
+    return Disposable(names=[name for name in workspaces.names if name in disposable])
 
 
 @routes.handle(api.LIST_SANDBOXES)

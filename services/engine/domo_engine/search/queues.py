@@ -13,7 +13,7 @@ from domo_runtime.database import Tx
 async def index_queue(tx: Tx, queue: QueueRow) -> None:
     """Whatever changes its title, its steps or a brief calls this."""
     briefs = (step.report.delivery.brief for step in queue.steps if step.report)
-    vector = words.vector([queue.title, *briefs, *(step.prompt for step in queue.steps)])
+    vector = words.vector([queue.title, queue.task or "", *briefs, *(step.prompt for step in queue.own_steps)])
     upsert = insert(QueueWordsRow).values(queue_id=queue.id, words=vector)
     await tx.execute(upsert.on_conflict_do_update(index_elements=["queue_id"], set_={"words": upsert.excluded.words}))
 

@@ -95,9 +95,9 @@ def _work(options: argparse.Namespace, supervisor: int) -> NoReturn:
         if options.mark:
             marks.wear(options.mark)
         environment = policy.environment()
+        _keep_only_standard_streams()  # While /proc is readable. The kernel closes Landlock's own descriptors.
         confine(policy, network_fd)
         die_with_parent(signal.SIGKILL, supervisor)
-        _keep_only_standard_streams()
     except BaseException as error:  # A forked child must never return into its parent's code.
         _fail(options, _NO_CAGE, f"The cage cannot be set up: {error}")
     try:

@@ -31,11 +31,15 @@ def instructions(checkout: Path) -> str:
         if text.strip() and text not in sections:
             sections[text] = path
             room -= len(text.encode())
-            pending += [path.parent / name.rstrip(".,;:)") for name in re.findall(r"(?<!\S)@([\w./-]+)", text)]
+            pending += [path.parent / name for name in imports(text)]
         if room <= 0:
             sections[f"The instructions are too long, and break off here. Read the rest in {path}."] = path
             break
     return "".join(f"# The repository's instructions in {path}\n\n{text}\n\n" for text, path in sections.items())
+
+
+def imports(text: str) -> list[str]:
+    return [name.rstrip(".,;:)") for name in re.findall(r"(?<!\S)@([\w./-]+)", text)]
 
 
 def skills(checkout: Path, folders: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from domo_contracts.agents import Tool
 from domo_contracts.errors import Forbidden, LeaseLost, NotFound, RepositoryUnusable, VaultLocked
-from domo_contracts.orders import CheckTask, Execute, StepTask
+from domo_contracts.orders import CheckoutMode, CheckTask, Execute, Reading, StepTask
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_contracts.values import Nothing, WithToken, clipped
@@ -31,6 +31,7 @@ from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.transcript import Transcript
 from domo_sandbox.workspaces import folders
+from domo_sandbox.workspaces.export import export
 from domo_sandbox.workspaces.preparation import Preparation
 
 T = TypeVar("T")
@@ -77,6 +78,7 @@ class Attempt:
         """How long the agent itself ran."""
         self.commit: str | None = None
         """What it runs on, if that is not the queue's branch."""
+        self.reading: Reading | None = None
 
     def usage(self) -> Usage:
         return self._driver.usage() if self._driver else Usage()
@@ -103,6 +105,8 @@ class Attempt:
         finally:
             if self._workspace.disposable:
                 await self._workspace.remove()
+            elif self._workspace.is_blind:
+                await folders.remove(self._workspace.checkout)
 
     async def _step(self, task: StepTask) -> Conclusion:
         try:
@@ -122,21 +126,25 @@ class Attempt:
         given = await workspace.empty_given()
         situation = Situation(
             *(task.agent, role, task.session, loan.secrets, workspace.checkout, workspace.home, given),
-            mcp_url=f"{door_url.rstrip('/')}/mcp",
-            token=task.token,
+            mcp_url=f"{door_url.rstrip('/')}/mcp" if task.token else None,
+            token=task.token or "",
             usd=task.usd,
             log_in=loan.log_in,
         )
         driver = driver_for(situation)
         launch = await asyncio.to_thread(driver.launch)
-        tools = folders.make_ours(given / "door")
-        policy = self._policy((given, *launch.read_paths, *door_tool.install(tools)), (tools, *launch.path))
+        read, path, env = [given, *launch.read_paths], list(launch.path), {**loan.secrets, **launch.env}
+        if task.token:
+            path.insert(0, folders.make_ours(given / "door"))
+            read += door_tool.install(path[0])
+            env |= {"DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token}
+        policy = self._policy(read, path)
         folders.share(given)
         job = Job(
             launch.argv,
             policy.only_reading(workspace.checkout) if self._order.checkout.read_only else policy,
-            self._grounds.network(role, launch.ports),
-            {**loan.secrets, **launch.env, "DOMO_DOOR": door_url, TOKEN_VARIABLE: task.token},
+            self._grounds.network(role, launch.ports, to_door=task.token is not None),
+            env,
             task.prompt.encode(),
         )
         self._driver = driver
@@ -187,7 +195,14 @@ class Attempt:
             raise RunRefused(EndCause.CANNOT_START, problem)
         notice, conceal = self._transcript.notice, self._transcript.redactor.add
         preparation = Preparation(self._order, self._workspace, self._grounds, self._bus, notice, conceal)
+        if self._workspace.is_blind:
+            self.commit, self.reading = self._order.checkout.commit, await export(preparation)
+            if self.reading.withheld:
+                notice(f"Withheld from the auditor: {', '.join(self.reading.withheld)}")
+            return
         self.commit = await preparation.carry_out()
+        if self._order.checkout.mode == CheckoutMode.COPY:
+            self.reading = Reading(tree=await self._workspace.tree())
 
     async def _set_up(self) -> Conclusion | None:
         """None if the run can go on."""

@@ -38,7 +38,7 @@ class Run:
     def __init__(self, order: Execute, bus: Bus, grounds: Grounds) -> None:
         self._lease = order.lease
         self._bus = bus
-        token = [order.task.token] if isinstance(order.task, StepTask) else []
+        token = [order.task.token] if isinstance(order.task, StepTask) and order.task.token else []
         self._transcript = Transcript(Redactor([order.ticket, *token]))
         self._session_id: str | None = None
         self._tasks: Tasks
@@ -62,6 +62,7 @@ class Run:
                 seconds=self.attempt.seconds,
                 resets_at=conclusion.resets_at,
                 commit=self.attempt.commit,
+                reading=self.attempt.reading,
             )
             await self._bus.call(END_RUN, ending, patience=math.inf)
         log.info("run ended", run=self._lease.run, cause=ending.cause)

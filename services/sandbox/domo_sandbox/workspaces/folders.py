@@ -1,7 +1,8 @@
 """The sandbox's folder. Modes are always set outright, since the operator's umask may shut the workers' user out.
 
 cache/PROJECT.git   the base alone, with its Git LFS files and the project's submodules
-work/QUEUE/         a queue's workspace
+work/QUEUE/         a queue's own workspace
+work/QUEUE.NAME/    one for Agora's turns
 aside/QUEUE-TIME/   a stale workspace with unsaved work
 scratch/RUN/        a workspace for one run, or the repository of a hand-over
 """

@@ -117,7 +117,7 @@ def _weight(folder: Path) -> int:
 
 
 async def _push(order: HandOver, workspace: Workspace, git: Git, grounds: Grounds) -> None:
-    door, refspec = grounds.door(order), f"+{_TAKEN}:{queue_ref(order.checkout.queue)}"
+    door, refspec = grounds.door(order), f"+{_TAKEN}:{queue_ref(order.checkout.queue, order.checkout.workspace)}"
     for delay in backoff():
         try:
             # Git leaves out only what it knows the train to have. Without the train's base, that may be nothing.

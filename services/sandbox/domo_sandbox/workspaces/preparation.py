@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from domo_contracts.errors import RepositoryUnusable
 from domo_contracts.orders import CheckoutMode, CheckTask, Execute
-from domo_contracts.repositories import FETCH_SUBMODULES, REFRESH_BASE, OfCommit, Submodule, queue_ref
+from domo_contracts.repositories import FETCH_SUBMODULES, REFRESH_BASE, OfCommit, Submodule, queue_ref, work_ref
 from domo_contracts.values import Nothing, WithToken
 from domo_contracts.vault import READ_RUN_FILES
 from domo_runtime import lfs, logs
@@ -22,6 +22,7 @@ from domo_sandbox.workspaces.repositories import Base, Door, borrowing, opened
 from domo_sandbox.workspaces.workspace import Start, Workspace
 
 _NAMED_FILES = 10
+_FOLLOWING = (CheckoutMode.BASE, CheckoutMode.COPY)
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ class Preparation:
         await supplied_files.require_untracked(opened(base.cache), base.commit, files)
 
         if new:
+            await workspace.remove()
             await self._make(base, start)
-        elif checkout.mode == CheckoutMode.BASE:
-            await self._follow(base)
+        elif checkout.mode in _FOLLOWING:
+            await self._follow(base, start)
         else:
             with self._leniently(f"bring origin/{checkout.base} up to date"):
                 await workspace.catch_up(checkout, base)
         with self._leniently("check out the submodules"):
-            await self._submodules(base, start, reset=new or checkout.mode == CheckoutMode.BASE)
+            await self._submodules(base, start, reset=new or checkout.mode in _FOLLOWING)
         with self._leniently("supply the project's files"):
             await supplied_files.supply(workspace, files)
         return None if self._is_workers() else (start or base).commit
@@ -77,7 +79,11 @@ class Preparation:
         checkout, task = self.order.checkout, self.order.task
         if isinstance(task, CheckTask):
             return Start(task.commit, task.ref)
-        return Start(checkout.head, queue_ref(checkout.queue)) if checkout.head and self._is_workers() else None
+        if checkout.commit:
+            return Start(checkout.commit, work_ref(checkout.queue, checkout.commit))
+        if checkout.head and self._is_workers():
+            return Start(checkout.head, queue_ref(checkout.queue, checkout.workspace))
+        return None
 
     async def _files(self) -> dict[str, str]:
         if not self.order.checkout.files:
@@ -89,7 +95,7 @@ class Preparation:
         return files
 
     async def _clear_stale(self) -> None:
-        if await self.workspace.holds_unsaved_work():
+        if self.order.checkout.mode != CheckoutMode.COPY and await self.workspace.holds_unsaved_work():
             place = self.grounds.set_aside(self.workspace)
             self.notice(f"The queue has gone on elsewhere. Its old workspace has unsaved work, and is kept in {place}.")
         else:
@@ -97,7 +103,7 @@ class Preparation:
 
     async def _base(self, new: bool) -> Base:
         checkout, door = self.order.checkout, self.grounds.door(self.order)
-        if not isinstance(self.order.task, CheckTask):
+        if not isinstance(self.order.task, CheckTask) and checkout.commit is None:
             if new:
                 self.notice(f"Making a workspace for {checkout.project}.")
             if new or checkout.mode == CheckoutMode.BASE:
@@ -108,7 +114,6 @@ class Preparation:
 
     async def _make(self, base: Base, start: Start | None) -> None:
         workspace, door = self.workspace, self.grounds.door(self.order)
-        await workspace.remove()
         if start is None:
             await workspace.make(self.order.checkout, base)
             return
@@ -118,12 +123,12 @@ class Preparation:
             await self._large_files(door, git, start.commit, f"^{base.commit}")
             await workspace.make(self.order.checkout, base, start.commit, git.folder)
 
-    async def _follow(self, base: Base) -> None:
+    async def _follow(self, base: Base, start: Start | None) -> None:
         try:
-            await self.workspace.follow(self.order.checkout, base)
-        except GitFailed:  # A reader can still change the files' modes.
+            await self.workspace.follow(self.order.checkout, base, (start or base).commit)
+        except GitFailed:  # The commit is new to it, or the worker broke it: even a reader can change the files' modes.
             await folders.remove(self.workspace.checkout)
-            await self.workspace.make(self.order.checkout, base)
+            await self._make(base, start)
 
     async def _large_files(self, door: Door, git: Git, commit: str, since: str | None = None) -> None:
         """Those of the commit's tree, and of the commits since another."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from domo_contracts.orders import Checkout
+from domo_contracts.orders import Checkout, CheckoutMode
 from domo_contracts.repositories import Submodule
 from domo_contracts.values import clipped, storable
 from domo_runtime.git import GitFailed
@@ -51,7 +51,7 @@ git --git-dir=.git -c core.hooksPath=/dev/null update-ref "refs/remotes/origin/$
 """
 # What git ignores stays, since `setup` made it.
 _FOLLOW = f"""{_CATCH_UP}
-git reset --quiet --hard "$base_commit"
+git reset --quiet --hard "$5"
 git clean --quiet -ffd
 """
 # A submodule that is there is the worker's, and stays at its commit unless it is to be reset.
@@ -94,6 +94,7 @@ class Workspace:
         self.cages = cages
         self.disposable = disposable
         """It serves one run, and is removed afterwards."""
+        self.is_blind = of.mode == CheckoutMode.EXPORT
         self._private = private
         self._generation = str(of.generation)
         # A worker that may only read the checkout must not steer our git, which may write it, from its home.
@@ -109,6 +110,9 @@ class Workspace:
 
     def policy(self, read: Sequence[Path] = (), path: Sequence[Path] = ()) -> Policy:
         write = (self.checkout, self.home, self.tmp)
+        if self.is_blind:
+            # The cache has the history, and /proc the command lines of other workers.
+            return Policy(self.checkout, self.home, self.tmp, read, write, (*self._private, Path("/proc")), path)
         return Policy(self.checkout, self.home, self.tmp, (self.cache, *read), write, self._private, path)
 
     def read_only_policy(self) -> Policy:
@@ -123,6 +127,18 @@ class Workspace:
         read = [source] if source else []
         await self.script(_MAKE, *self._facts(checkout, base), *start, read=read, seconds=_MAKE_SECONDS)
         self.record_saved(commit or base.commit)
+        self._record_made()
+
+    async def adopt(self, files: Path) -> None:
+        """Makes that folder the checkout. The home stays, unless it is of another generation."""
+        await (folders.remove(self.checkout) if self.exists() else self.remove())
+        folders.make_ours(self.root)
+        files.rename(self.checkout)
+        for folder in (self.home, self.tmp):
+            folders.make_workers(folder)
+        self._record_made()
+
+    def _record_made(self) -> None:
         draft = self._made.with_suffix(".new")
         draft.write_text(self._generation)
         draft.replace(self._made)
@@ -134,10 +150,14 @@ class Workspace:
         """Moves `origin/<base>`. Raises `GitFailed` if the worker has broken its repository."""
         await self.script(_CATCH_UP, *self._facts(checkout, base))
 
-    async def follow(self, checkout: Checkout, base: Base) -> None:
-        """Moves the files to the base as well."""
-        await self.script(_FOLLOW, *self._facts(checkout, base), seconds=_MAKE_SECONDS)
-        self.record_saved(base.commit)
+    async def follow(self, checkout: Checkout, base: Base, commit: str) -> None:
+        """Moves the files as well, to a commit that the checkout has or borrows."""
+        await self.script(_FOLLOW, *self._facts(checkout, base), commit, seconds=_MAKE_SECONDS)
+        self.record_saved(commit)
+
+    async def tree(self) -> str:
+        """Of what is checked out."""
+        return (await self.script("git write-tree")).decode().strip()
 
     def _facts(self, checkout: Checkout, base: Base) -> tuple[str, ...]:
         return (str(workers_config(self.cache)), str(self.cache), checkout.base, base.commit)

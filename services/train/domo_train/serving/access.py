@@ -56,7 +56,7 @@ class Access:
 
     def queues(self, refs: Iterable[str]) -> set[int]:
         """Those to which these readable refs belong."""
-        numbers = (re.fullmatch(r"refs/(?:queues|candidates)/(\d+)", self.readable[ref]) for ref in refs)
+        numbers = (re.match(r"refs/(?:queues|workspaces|works|candidates)/(\d+)", self.readable[ref]) for ref in refs)
         return {int(number[1]) for number in numbers if number}
 
     def why_not(self, ref: str) -> str | None:
