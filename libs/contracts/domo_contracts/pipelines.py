@@ -206,10 +206,12 @@ class Question(Model):
     key: str
     detail: str
     actions: list[Action]
-    """Without any but `reject`, it waits for a choice of the pipeline or the agents."""
+    """With none, or only `reject`, `detail` says what it waits for, such as a choice of the pipeline or the agents."""
     tree: str | None = None
     agents: list[str] = Field(default=[])
     """For `pick`."""
+    earlier: list[str] = Field(default=[])
+    """Findings of earlier examinations that an automatic fix passed over. `fix` takes them too."""
 
 
 class Decision(Model):

@@ -101,7 +101,8 @@ def judge(evidence: Evidence | None, delivered: str | None) -> Verdict:
 
 def _objections(evidence: Evidence, delivered: str | None) -> Iterator[tuple[Cause, str]]:
     if evidence.tree != delivered:
-        yield Cause.OTHER_TREE, f"The work has changed since tree {evidence.tree[:12]} was examined."
+        since = "has changed" if delivered else "has gone back to its author"
+        yield Cause.OTHER_TREE, f"The work {since} since tree {evidence.tree[:12]} was examined."
     for reading in evidence.readings:
         if reading.tree != evidence.tree:
             yield Cause.OTHER_TREE, f"The {reading.source} by {reading.agent} read another tree."

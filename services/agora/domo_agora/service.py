@@ -1,7 +1,8 @@
-"""What Agora's handlers and loops work with."""
+"""What Agora's handlers work with."""
 
 from dataclasses import dataclass
 
+from domo_agora.reconciler import Reconciler
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database
 
@@ -10,3 +11,4 @@ from domo_runtime.database import Database
 class Agora:
     bus: Bus
     database: Database
+    reconciler: Reconciler

@@ -1,0 +1,177 @@
+"""Reconciles the pipelines with the engine's cases.
+
+A move is made first and stored afterwards, and the engine answers a repeated move as it did the first. So dying at any
+point costs one more call. All that is kept in memory is what the engine has been told: after a restart it is told again.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+import structlog
+
+from domo_agora import acting, store
+from domo_agora.casting import cast
+from domo_agora.course.moves import Move
+from domo_agora.course.progress import Progress
+from domo_agora.facts import Edit, Facts
+from domo_contracts import queues, runs, turns
+from domo_contracts.agents import AgentRemoved, AgentSaved
+from domo_contracts.errors import HeadMoved, InvalidInput, LeaseLost, LimitReached, NotFound, Unavailable, WrongState
+from domo_contracts.events import Event
+from domo_contracts.pipelines import Pipeline
+from domo_contracts.projects import ProjectChanged
+from domo_contracts.turns import Case
+from domo_contracts.values import ById, Nothing
+from domo_runtime.bus import Bus
+from domo_runtime.database import Database
+from domo_runtime.loops import Loop
+
+log = structlog.get_logger(__name__)
+
+_ARRIVALS: tuple[type[Event], ...] = (queues.QueueProposed, turns.CaseOpened)
+_CHANGES: tuple[type[Event], ...] = (
+    *(queues.QueueAccepted, queues.QueueEdited, queues.QueueReleased, queues.QueueReady, queues.QueueReopened),
+    *(
+        queues.QueueClosed,
+        queues.StepReviewed,
+        runs.RunStarted,
+        runs.RunEnded,
+        AgentSaved,
+        AgentRemoved,
+        ProjectChanged,
+    ),
+)
+"""These matter only while there is a case."""
+_TIMER_SECONDS = 60
+_UNKNOWN = ""
+"""Stands for the question that the engine shows, when its hold is not as it was last told."""
+_REFUSALS = (NotFound, WrongState, LimitReached, HeadMoved)
+
+
+class Reconciler:
+    def __init__(self, bus: Bus, database: Database) -> None:
+        self._bus = bus
+        self._database = database
+        self._idle = False
+        self._busy: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._asked: dict[int, turns.Question] = {}
+        self._suggested: dict[int, turns.Suggestion] = {}
+        self.loop = Loop("pipelines", self._tick, every=_TIMER_SECONDS)
+
+    async def listen(self) -> None:
+        for event in _ARRIVALS:
+            await self._bus.watch(event.subject(), self.loop.wake)
+        for event in _CHANGES:
+            await self._bus.watch(event.subject(), lambda: None if self._idle else self.loop.wake())
+
+    async def listed(self) -> dict[int, Case]:
+        return {case.queue: case for case in (await self._bus.call(turns.LIST_CASES, Nothing())).items}
+
+    async def unlisted(self, queue: int) -> Case:
+        return await self._bus.call(turns.GET_CASE, ById[Nothing](id=queue, body=Nothing()))
+
+    async def _tick(self) -> None:
+        self._idle = False
+        listed = await self.listed()
+        async with self._database.begin() as tx:
+            away = [queue for queue in await store.not_closed(tx) if queue not in listed]
+        self._idle = not listed and not away
+        outage = None
+        for queue in [*listed, *away]:
+            try:
+                await self.advance(listed.get(queue) or await self.unlisted(queue), listed=queue in listed)
+            except Unavailable as error:
+                outage = error
+            except Exception:  # A fault of ours with one pipeline must not hold up the rest.
+                log.exception("pipeline failed", queue=queue)
+        if outage:
+            raise outage
+
+    async def advance(self, case: Case, *edits: Edit, listed: bool) -> Pipeline:
+        """Stores the edits, and makes each move that follows once."""
+        async with self._busy[case.queue]:
+            change = partial(self._change, case, listed=listed)
+            now = await change(edits)
+            if now.facts.standing.present and not now.facts.begun:
+                now = await change([await self._casting(case, now.facts), Facts.beginning])
+            try:
+                now = await self._move(case, now, change)
+            except LeaseLost:
+                self.loop.wake()
+        if now.record.outcome:
+            for memory in (self._busy, self._asked, self._suggested):
+                memory.pop(case.queue, None)
+        return now.record
+
+    async def _change(self, case: Case, edits: Sequence[Edit], *, listed: bool) -> Progress:
+        async with self._database.begin() as tx:
+            return await store.change(tx, case, edits, listed=listed)
+
+    async def _casting(self, case: Case, facts: Facts) -> Edit:
+        """The default agents, unless the operator has chosen."""
+        if facts.agents_chosen:
+            return lambda facts: facts
+        named = case.project.auditors if facts.standing.gate else [case.agent] if case.agent else []
+        try:
+            agents = await cast(self._bus, named)
+        except InvalidInput as error:
+            return partial(Facts.but, agents=[], obstacle=error.detail)
+        return partial(Facts.but, agents=agents, obstacle=facts.obstacle if facts.agents else None)
+
+    async def _move(self, case: Case, now: Progress, change: Callable[[list[Edit]], Awaitable[Progress]]) -> Progress:
+        asked = self._asked.get(case.queue)
+        if (queues.HoldKind.DECISION in case.holds) != bool(asked and asked.detail):
+            self._asked[case.queue] = turns.Question(queue=case.queue, round=case.round, detail=_UNKNOWN)
+        made: list[Move] = []
+        refusal = None
+        while now.facts.standing.present:
+            await self._tell(now)
+            moves = [move for move in now.moves if move not in made]
+            if not moves:
+                break
+            made += moves
+            learnt = []
+            for move in moves:
+                try:
+                    edit = await acting.make(self._bus, move, case.queue, now.facts.standing.round)
+                except _REFUSALS as error:
+                    refusal = error.detail
+                    continue
+                if edit is None:
+                    self.loop.wake()
+                    return await change([partial(Facts.but, obstacle=None)])
+                learnt.append(edit)
+            now = await change([*learnt, partial(Facts.but, obstacle=refusal), Facts.beginning])
+        return now
+
+    async def _tell(self, now: Progress) -> None:
+        """The cap to suggest, and the question for the inbox."""
+        pipeline, standing = now.record, now.facts.standing
+        if pipeline.suggested_cap:
+            suggestion = turns.Suggestion(queue=pipeline.queue, steps_cap=pipeline.suggested_cap, note=_note(pipeline))
+            if suggestion != self._suggested.get(pipeline.queue):
+                await self._bus.call(turns.SUGGEST_CAP, suggestion)
+                self._suggested[pipeline.queue] = suggestion
+
+        asking = partial(turns.Question, queue=pipeline.queue, round=standing.round)
+        question = asking(detail=None)
+        if pipeline.question and standing.accepted:
+            question = asking(detail=pipeline.question.detail, commit=pipeline.commit)
+        if question != self._asked.get(pipeline.queue, asking(detail=None)):
+            await self._bus.call(turns.ASK_OPERATOR, question)
+            self._asked[pipeline.queue] = question
+
+
+def _note(pipeline: Pipeline) -> str:
+    """For the proposal."""
+    if pipeline.question and not pipeline.examinations:
+        return pipeline.question.detail
+    if pipeline.kind is None:
+        return "Triage is picking the pipeline. The cap is enough for any."
+    why = f" Triage: {pipeline.triage_reason}" if pipeline.chosen_by == "triage" else ""
+    return (
+        f"Pipeline {pipeline.kind}, with {' and '.join(pipeline.agents)}: {pipeline.expected_turns} turns if all goes "
+        f"well. The cap allows for every round and retry.{why}"
+    )
