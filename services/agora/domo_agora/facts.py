@@ -31,14 +31,14 @@ class Standing(Model):
     landed_commit: str | None
 
     @classmethod
-    def of(cls, case: Case, *, listed: bool) -> Self:
+    def of(cls, case: Case) -> Self:
         return cls(
             **case.model_dump(include={"title", "round", "accepted", "landing", "head", "outcome", "landed_commit"}),
             project=case.project.name,
             gate=case.kind is not QueueKind.PIPELINE,
             author=case.agent,
             check=case.project.check,
-            present=listed and not case.landing and case.outcome is None,
+            present=case.with_agora,
         )
 
 
@@ -110,11 +110,11 @@ class Facts(Model):
         checks = next(each.checks for each in self.rounds if each.number == number)
         return self.in_round(number, checks=checks | {commit: check})
 
-    def seeing(self, case: Case, *, listed: bool) -> Self:
+    def seeing(self, case: Case) -> Self:
         """With what the engine says now, unless something later has been heard."""
         if case.round < self.standing.round or (self.standing.outcome and not case.outcome):
             return self
-        facts = self.but(standing=Standing.of(case, listed=listed))
+        facts = self.but(standing=Standing.of(case))
         now = Round(number=case.round, task=case.task, setback=case.setback, head=case.head)
         if not self.rounds or (facts.standing.present and case.round > self.rounds[-1].number):
             return facts.but(rounds=[*self.rounds, now])

@@ -1,12 +1,12 @@
 """Reconciles the pipelines with the engine's cases.
 
 A move is made first and stored afterwards, and the engine answers a repeated move as it did the first. So dying at any
-point costs one more call. All that is kept in memory is what the engine has been told: after a restart it is told again.
+point costs one more call. Only what the engine has been told is kept in memory: after a restart it is told again.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import structlog
@@ -66,22 +66,19 @@ class Reconciler:
         for event in _CHANGES:
             await self._bus.watch(event.subject(), lambda: None if self._idle else self.loop.wake())
 
-    async def listed(self) -> dict[int, Case]:
-        return {case.queue: case for case in (await self._bus.call(turns.LIST_CASES, Nothing())).items}
-
-    async def unlisted(self, queue: int) -> Case:
+    async def case(self, queue: int) -> Case:
         return await self._bus.call(turns.GET_CASE, ById[Nothing](id=queue, body=Nothing()))
 
     async def _tick(self) -> None:
         self._idle = False
-        listed = await self.listed()
+        listed = {case.queue: case for case in (await self._bus.call(turns.LIST_CASES, Nothing())).items}
         async with self._database.begin() as tx:
             away = [queue for queue in await store.not_closed(tx) if queue not in listed]
         self._idle = not listed and not away
         outage = None
         for queue in [*listed, *away]:
             try:
-                await self.advance(listed.get(queue) or await self.unlisted(queue), listed=queue in listed)
+                await self.advance(listed.get(queue) or await self.case(queue))
             except Unavailable as error:
                 outage = error
             except Exception:  # A fault of ours with one pipeline must not hold up the rest.
@@ -89,15 +86,14 @@ class Reconciler:
         if outage:
             raise outage
 
-    async def advance(self, case: Case, *edits: Edit, listed: bool) -> Pipeline:
+    async def advance(self, case: Case, *edits: Edit) -> Pipeline:
         """Stores the edits, and makes each move that follows once."""
         async with self._busy[case.queue]:
-            change = partial(self._change, case, listed=listed)
-            now = await change(edits)
+            now = await self._change(case, edits)
             if now.facts.standing.present and not now.facts.begun:
-                now = await change([await self._casting(case, now.facts), Facts.beginning])
+                now = await self._change(case, [await self._casting(case, now.facts), Facts.beginning])
             try:
-                now = await self._move(case, now, change)
+                now = await self._move(case, now)
             except LeaseLost:
                 self.loop.wake()
         if now.record.outcome:
@@ -105,9 +101,9 @@ class Reconciler:
                 memory.pop(case.queue, None)
         return now.record
 
-    async def _change(self, case: Case, edits: Sequence[Edit], *, listed: bool) -> Progress:
+    async def _change(self, case: Case, edits: Sequence[Edit]) -> Progress:
         async with self._database.begin() as tx:
-            return await store.change(tx, case, edits, listed=listed)
+            return await store.change(tx, case, edits)
 
     async def _casting(self, case: Case, facts: Facts) -> Edit:
         """The default agents, unless the operator has chosen."""
@@ -120,7 +116,7 @@ class Reconciler:
             return partial(Facts.but, agents=[], obstacle=error.detail)
         return partial(Facts.but, agents=agents, obstacle=facts.obstacle if facts.agents else None)
 
-    async def _move(self, case: Case, now: Progress, change: Callable[[list[Edit]], Awaitable[Progress]]) -> Progress:
+    async def _move(self, case: Case, now: Progress) -> Progress:
         asked = self._asked.get(case.queue)
         if (queues.HoldKind.DECISION in case.holds) != bool(asked and asked.detail):
             self._asked[case.queue] = turns.Question(queue=case.queue, round=case.round, detail=_UNKNOWN)
@@ -141,9 +137,9 @@ class Reconciler:
                     continue
                 if edit is None:
                     self.loop.wake()
-                    return await change([partial(Facts.but, obstacle=None)])
+                    return await self._change(case, [partial(Facts.but, obstacle=None)])
                 learnt.append(edit)
-            now = await change([*learnt, partial(Facts.but, obstacle=refusal), Facts.beginning])
+            now = await self._change(case, [*learnt, partial(Facts.but, obstacle=refusal), Facts.beginning])
         return now
 
     async def _tell(self, now: Progress) -> None:

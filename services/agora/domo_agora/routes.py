@@ -34,17 +34,17 @@ async def start(ctx: Ctx, request: api.PipelineRequest) -> api.Pipeline:
         project=request.project, title=request.title, steps=[request.task], kind=QueueKind.PIPELINE, after=request.after
     )
     queue = await agora.bus.call(turns.PROPOSE_PIPELINE, turns.NewPipeline(queue=new, triage=triage), key=ctx.key)
-    case, listed = await _case(agora, queue.id)
+    case = await _case(agora, queue.id)
     edits = partial(Facts.but, wants_triage=triage), partial(_chosen, request)
-    return await agora.reconciler.advance(case, *edits, listed=listed)
+    return await agora.reconciler.advance(case, *edits)
 
 
 @routes.handle(api.CHOOSE_PIPELINE)
 async def choose(ctx: Ctx, request: ById[api.Choice]) -> api.Pipeline:
-    case, listed = await _case(ctx.service, request.id)
+    case = await _case(ctx.service, request.id)
     if request.body.agents:
         await cast(ctx.service.bus, request.body.agents)
-    return await ctx.service.reconciler.advance(case, partial(_chosen, request.body), listed=listed)
+    return await ctx.service.reconciler.advance(case, partial(_chosen, request.body))
 
 
 def _chosen(choice: api.Choice, facts: Facts) -> Facts:
@@ -63,9 +63,9 @@ async def triage(ctx: Ctx, request: ById[Nothing]) -> api.Pipeline:
             raise WrongState(f"Pipeline {facts.queue} has had its triage, or has begun.")
         return facts.but(wants_triage=True, chosen_kind=None)
 
-    case, listed = await _case(ctx.service, request.id)
+    case = await _case(ctx.service, request.id)
     await ctx.service.bus.call(turns.ALLOW_TRIAGE, request)
-    return await ctx.service.reconciler.advance(case, triaged, listed=listed)
+    return await ctx.service.reconciler.advance(case, triaged)
 
 
 @routes.handle(api.DECIDE_PIPELINE)
@@ -74,8 +74,8 @@ async def decide(ctx: Ctx, request: ById[api.NewDecision]) -> api.Pipeline:
         decision = decision_on(progress(facts).record, request.body, datetime.now(UTC))
         return facts.but(rulings=[*facts.rulings, Ruling(round=facts.standing.round, decision=decision)])
 
-    case, listed = await _case(ctx.service, request.id)
-    now = await store.change(ctx.tx, case, [decided], listed=listed)
+    case = await _case(ctx.service, request.id)
+    now = await store.change(ctx.tx, case, [decided])
     ctx.service.reconciler.loop.wake()  # It waits for the pipeline's lock, and so for this commit.
     return now.record
 
@@ -92,12 +92,12 @@ async def propose(ctx: Ctx, request: ById[api.OfFinding]) -> Queue:
         title=gist(findings[0].claim, limits.TITLE_CHARS),
         steps=[prompts.proposal(pipeline.queue, examination.commit, findings)],
     )
-    case, listed = await _case(ctx.service, request.id)
+    case = await _case(ctx.service, request.id)
     key = f"finding-{pipeline.queue}-{group.findings[0]}"
     proposal = turns.FindingProposal(parent=pipeline.queue, queue=new)
     queue = await ctx.service.bus.call(turns.PROPOSE_FINDING, proposal, key=key)
     noted = dict.fromkeys(group.findings, queue.id)
-    await store.change(ctx.tx, case, [lambda facts: facts.but(proposals=facts.proposals | noted)], listed=listed)
+    await store.change(ctx.tx, case, [lambda facts: facts.but(proposals=facts.proposals | noted)])
     return queue
 
 
@@ -127,14 +127,11 @@ async def _record(agora: Agora, queue: int) -> api.Pipeline:
     """The engine may know a pipeline a moment before Agora does."""
     if stored := await _stored(agora, queue):
         return stored
-    case, listed = await _case(agora, queue)
-    return await agora.reconciler.advance(case, listed=listed)
+    return await agora.reconciler.advance(await _case(agora, queue))
 
 
-async def _case(agora: Agora, queue: int) -> tuple[turns.Case, bool]:
-    """What the engine says of the queue now, and whether it lists it."""
-    if case := (await agora.reconciler.listed()).get(queue):
-        return case, True
-    if await _stored(agora, queue) is None:
+async def _case(agora: Agora, queue: int) -> turns.Case:
+    case = await agora.reconciler.case(queue)
+    if not (case.with_agora or case.kind is QueueKind.PIPELINE or await _stored(agora, queue)):
         raise NotFound(f"Queue {queue} is no pipeline, and has not been at the audit's gate.")
-    return await agora.reconciler.unlisted(queue), False
+    return case

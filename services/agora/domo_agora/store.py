@@ -15,12 +15,12 @@ from domo_contracts.turns import Case
 from domo_runtime.database import Tx
 
 
-async def change(tx: Tx, case: Case, edits: Sequence[Edit], *, listed: bool) -> Progress:
+async def change(tx: Tx, case: Case, edits: Sequence[Edit]) -> Progress:
     """Takes in what the engine says of the queue, and then the edits. The pipeline is locked until the commit."""
     await tx.lock(f"pipeline {case.queue}")
     before = await _facts(tx, case.queue)
-    known = before or Facts(queue=case.queue, created_at=datetime.now(UTC), standing=Standing.of(case, listed=listed))
-    facts = known.seeing(case, listed=listed)
+    known = before or Facts(queue=case.queue, created_at=datetime.now(UTC), standing=Standing.of(case))
+    facts = known.seeing(case)
     for edit in edits:
         facts = edit(facts)
     now = progress(facts)

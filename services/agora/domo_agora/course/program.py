@@ -55,7 +55,7 @@ class _Program:
         if round_ is self._facts.rounds[0]:
             self._triage()
         if not self._facts.begun:
-            replay.halt()
+            raise replay.halt()
 
         if self._facts.kind is PipelineKind.GATE:
             subject = self._arrival()
@@ -88,9 +88,9 @@ class _Program:
         replay, work = self.replay, self.replay.round.work
         replay.delivered = None
         if work is None:
-            replay.halt(ReadWork(replay.round.head or ""))
+            raise replay.halt(ReadWork(replay.round.head or ""))
         if not work.changed:
-            replay.halt(Land(work, confirmed=False))
+            raise replay.halt(Land(work, confirmed=False))
         return self._subject_of(work, None)
 
     def _build(self) -> Subject:
@@ -122,7 +122,7 @@ class _Program:
         replay = self.replay
         ended = [examine(replay, subject, audit=False) for subject in subjects]
         if not all(ended):
-            replay.halt()
+            raise replay.halt()
         examined = [replay.examinations[subject.number] for subject in subjects]
         best, reason = select(*examined) if len(examined) == 2 else (examined[0], "Only it was implemented.")
         selection = partial(Selection, examinations=[each.number for each in examined])
@@ -149,7 +149,7 @@ class _Program:
         replay = self.replay
         self._subject, replay.delivered, replay.current = subject, subject.work, subject.number
         if not examine(replay, subject):
-            replay.halt()
+            raise replay.halt()
         examination = replay.examinations[subject.number]
         every = [finding.id for finding in examination.evidence.findings]
         earlier = [finding for finding in self._passed_over if finding not in every]
@@ -162,7 +162,7 @@ class _Program:
             self._passed_over += [finding for finding in every if finding not in agreed]
             return self._fix(subject, agreed, None)
         if subject.seat is None and examination.verdict.status is Status.APPROVED and not earlier:
-            replay.halt(Land(subject.work, confirmed=False))
+            raise replay.halt(Land(subject.work, confirmed=False))
 
         decision = replay.decide(_question(examination, earlier))
         if decision.action is Action.RETRY:
@@ -170,7 +170,7 @@ class _Program:
         self._passed_over = []
         if decision.action is Action.FIX:
             return self._fix(subject, decision.findings, decision.reason)
-        replay.halt(Land(subject.work, confirmed=True))
+        raise replay.halt(Land(subject.work, confirmed=True))
 
     def _fixes_itself(self, examination: Examination) -> bool:
         red = examination.evidence.check is CheckState.RED
@@ -209,7 +209,7 @@ class _Program:
             state=state if replay.round is self._facts.rounds[-1] else PhaseState.DONE,
         )
         replay.delivered = None
-        replay.halt(SendBack(subject.work.commit, prompt()) if replay.live else None)
+        raise replay.halt(SendBack(subject.work.commit, prompt()) if replay.live else None)
 
     def _rework(self, subject: Subject, kind: PhaseKind, number: int, prompt: Callable[[], str]) -> Subject:
         """One more turn of the author's, in its own session."""

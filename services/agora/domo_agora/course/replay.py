@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
 
 from domo_agora import prompts
 from domo_agora.answers import Answer
@@ -86,16 +85,21 @@ class Replay:
         """This is the round that the queue is in now."""
         return self.facts.standing.present and self.round.number == self.facts.standing.round
 
-    def halt(self, move: Move | None = None) -> NoReturn:
+    def halt(self, move: Move | None = None) -> Halt:
+        """To be raised."""
         if move and self.live:
             self.moves.append(move)
-        raise Halt
+        return Halt()
 
     def take(self, ask: Ask) -> Result | None:
         """None until the phase has ended."""
+        name = f"{PHASE_TITLES[ask.kind]} by {ask.agent}"
         tries: list[Taken] = []
         for attempt in range(1, TRIES * (1 + self._retries[ask.key]) + 1):
             taken = self._taken(f"{ask.key}.{attempt}")
+            if taken and taken.turn.state is TurnState.CANCELLED and taken.turn.problems:
+                self._note(ask, [*tries, taken], PhaseState.FAILED)
+                return Result(taken.turn, None, f"{name} failed: {' '.join(taken.turn.problems)}")
             if taken is None or taken.turn.state is not TurnState.DONE:
                 if self.live:
                     self.moves.append(self._move(ask, f"{ask.key}.{attempt}", tries))
@@ -109,13 +113,13 @@ class Replay:
         self._note(ask, tries, PhaseState.FAILED)
         self._failed.add(ask.key)
         last = tries[-1]
-        return Result(last.turn, None, f"{PHASE_TITLES[ask.kind]} by {ask.agent} was refused twice: {last.fault}")
+        return Result(last.turn, None, f"{name} was refused twice: {last.fault}")
 
     def take_all(self, asks: Sequence[Ask]) -> list[Result]:
         """Side by side."""
         results = [self.take(ask) for ask in asks]
         if None in results:
-            self.halt()
+            raise self.halt()
         return [result for result in results if result]
 
     def insist(self, asks: Sequence[Ask], *, needed: int | None = None) -> list[Result]:
@@ -163,10 +167,10 @@ class Replay:
         if ruling is None:
             if self.live:
                 self.question = question
-            self.halt()
+            raise self.halt()
         self._rulings.remove(ruling)
         if ruling.decision.action is Action.REJECT:
-            self.halt(Reject())
+            raise self.halt(Reject())
         if ruling.decision.action is Action.RETRY:
             self._retries.update(self._failed)
         self._failed.clear()
