@@ -63,8 +63,15 @@ class Bench:
         self.asked, self.ending, self._works = [], None, {}
         standing = Standing(
             **dict.fromkeys(("head", "outcome", "landed_commit")),
-            project="shop", title="Goodbye", author="ada" if gate else None, check=check,
-            gate=gate, round=0, accepted=True, present=True, landing=False,
+            project="shop",
+            title="Goodbye",
+            author="ada" if gate else None,
+            check=check,
+            gate=gate,
+            round=0,
+            accepted=True,
+            present=True,
+            landing=False,
         )
         chosen = PipelineKind(kind) if kind and not gate else None
         self.facts = Facts(

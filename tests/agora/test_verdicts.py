@@ -21,7 +21,10 @@ def reading(seat, count, random=None):
     findings = [
         Finding(
             **finding(random.choice(["app.py", "old.py"]), random.choice(list(Severity))) if random else finding(),
-            id=f"1-{seat}{number + 1}", source=source, agent=agent, last_line=1,
+            id=f"1-{seat}{number + 1}",
+            source=source,
+            agent=agent,
+            last_line=1,
         )
         for number in range(count)
     ]

@@ -1,0 +1,207 @@
+"""Whole pipelines on the real services, the real cage and real git, with scripted agents."""
+
+import asyncio
+
+import pytest
+
+from domo_agora import store
+from domo_contracts.pipelines import Pipeline, discrepancies
+from tests.agora.bench import finding, found
+from tests.agora.players import CORRECT, FILES, TASK, accept, add_players, decide, propose, say, until
+from tests.support.repositories import commit, git
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def remote(world):
+    """The sample project, which would land ordinary work unasked, and a sandbox with a single slot."""
+    await world.start("sandbox")
+    await world.operator.patch("/settings", external_slots=1, check_slots=1)
+    return await world.add_project(files=FILES, check="sh check.sh", landing="auto")
+
+
+def kinds(pipeline):
+    return [phase["kind"] for phase in pipeline["phases"]]
+
+
+async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, remote):
+    op = world.operator
+    stale = say(f"One thing.\n```json\n{found(finding('./README.md', claim='The README is out of date.'))}\n```")
+    mistyped = say(found(finding("READ.ME")))
+    await add_players(
+        op,
+        ada={
+            "triage": say('{"pipeline": "Fast", "reason": "It is one loop."}'),
+            "repair": f"git reset -q --hard origin/main; {CORRECT}; git commit -qam 'Greet each name'",
+        },
+        bo={"review": f"case $prompt in *'no such file'*) {stale} ;; *) {mistyped} ;; esac"},
+    )
+    queue = await propose(op)
+    pipeline = await until(op, queue, state="proposed")
+    assert (pipeline["kind"], pipeline["triage_reason"], kinds(pipeline)) == ("fast", "It is one loop.", ["triage"])
+
+    async def shown():
+        [item] = await op.items("/inbox")
+        return item["suggested_cap"] == pipeline["suggested_cap"] and "It is one loop." in item["detail"]
+
+    await eventually(shown)
+    await accept(op, queue)
+    pipeline = await until(op, queue, state="asking")
+    assert kinds(pipeline) == ["triage", "implement", "check", "review"]
+    assert "READ.ME" in pipeline["phases"][-1]["bad_outputs"][0]["text"]
+    [examination] = pipeline["examinations"]
+    assert [(group["label"], group["in_scope"]) for group in examination["groups"]] == [("solo", False)]
+    [each] = examination["evidence"]["readings"][0]["findings"]
+    assert each["code"]["lines"] == FILES["README.md"].splitlines()
+    assert (await op.refused("PATCH", f"/pipelines/{queue}", kind="max"))["code"] == "wrong_state"
+
+    child = await op.post(f"/pipelines/{queue}/proposals", finding="1-r1")
+    assert (child["state"], child["parent"], child["title"]) == ("proposed", queue, "The README is out of date.")
+    assert "proposed already" in (await op.refused("POST", f"/pipelines/{queue}/proposals", finding="1-R1"))["detail"]
+
+    clone = remote.with_name("shop.git.clone")
+    commit(clone, {"greet.sh": FILES["greet.sh"].replace("word", "greeting")})
+    git(clone, "push", "origin", "main")
+    await decide(op, pipeline, "override", reason="The README can follow.")
+    repaired = await until(op, queue, state="asking", current=2)
+    assert (kinds(repaired)[4:], repaired["decisions"][0]["void"]) == (["repair", "check", "review"], True)
+    stale_decision = {"action": "override", "reason": "As before.", "tree": pipeline["tree"]}
+    assert (await op.refused("POST", f"/pipelines/{queue}/decisions", **stale_decision))["code"] == "head_moved"
+
+    await decide(op, repaired, "override", reason="The README can follow.")
+    landed = await until(op, queue, outcome="landed")
+    assert [decision["void"] for decision in landed["decisions"]] == [True, False]
+    assert git(remote, "rev-parse", "main^{tree}") == repaired["tree"]
+
+
+async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world, remote):
+    op = world.operator
+    await add_players(op)
+    queue = await propose(op, kind="standard")
+    await accept(op, queue)
+    await op.until(queue, reason="decision", within=120)
+    pipeline = await op.get(f"/pipelines/{queue}")
+    assert kinds(pipeline) == [
+        *("plan", "plan", "critique", "critique", "merge", "ratify", "ratify", "implement"),
+        *("check", "review", "audit", "audit", "cross_review", "cross_review", "fix"),
+        *("check", "review", "audit", "audit"),
+    ]
+    assert all(phase["state"] == "done" and phase["seconds"] > 0 for phase in pipeline["phases"])
+    first, second = pipeline["examinations"]
+    assert [(group["findings"], group["label"]) for group in first["groups"]] == [(["1-A1", "1-B1"], "cross-validated")]
+    assert {reading["tree"] for reading in second["evidence"]["readings"]} == {pipeline["tree"]}
+    assert (pipeline["status"], discrepancies(Pipeline(**pipeline))) == ("approved", [])
+    assert git(remote, "log", "--format=%s", "main") == "Begin"
+
+    await decide(op, pipeline, "merge")
+    await until(op, queue, outcome="landed")
+    assert git(remote, "rev-parse", "main^{tree}") == pipeline["tree"]
+    assert [(each["queue"], each["caught"]) for each in await op.items("/pipelines", project="shop")] == [(queue, 1)]
+    scores = (await op.get("/pipelines/scoreboard"))["agents"]
+    assert [(score["agent"], score["caught"], score["missed"]) for score in scores] == [("ada", 1, 0), ("bo", 1, 1)]
+    assert (await op.get("/pipelines/scoreboard", project="other"))["agents"] == []
+    assert {"pipeline.moved", "pipeline.decided"} <= set(await op.event_types(queue))
+
+
+async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_none(world, remote, monkeypatch):
+    """Agora dies each time that it has begun something, and each time that it has heard of its end: before it stores."""
+    op, change, cuts, cut = world.operator, store.change, set(), asyncio.Event()
+
+    async def dying(tx, case, edits):
+        now = await change(tx, case, edits)
+        moments = {(phase.key, phase.state == "done") for phase in now.record.phases if phase.steps or phase.runs}
+        if not moments <= cuts:
+            cuts.update(moments)
+            cut.set()
+            await asyncio.Future()
+        return now
+
+    async def outliving(**wanted):
+        async def reached():
+            if cut.is_set():
+                cut.clear()
+                await world.restart("agora")
+            found = await op.queue(queue)
+            return not cut.is_set() and all(found[field] == value for field, value in wanted.items())
+
+        await eventually(reached, within=180)
+        return await op.get(f"/pipelines/{queue}")
+
+    def player(name):
+        implement = f"{CORRECT}; echo '# By {name}.' >> greet.sh; git commit -qam 'Greet each name'"
+        return {"implement": implement, "review": say(found())}
+
+    await add_players(op, ada=player("ada"), bo=player("bo"))
+    await op.patch("/settings", external_slots=2)
+    queue = await propose(op, kind="max")
+    monkeypatch.setattr(store, "change", dying)
+    await accept(op, queue)
+    pipeline = await outliving(reason="decision")
+    assert (pipeline["question"]["actions"], pipeline["selection"]["winner"]) == (["pick", "reject"], None)
+
+    await decide(op, pipeline, "pick", agent="bo")
+    await outliving(reason=None)
+    pipeline = await outliving(reason="decision")
+    await decide(op, pipeline, "merge")
+    await world.restart("agora")
+    landed = await op.until(queue, outcome="landed")
+    assert git(remote, "show", "main:greet.sh").endswith("# By bo.")
+
+    assert {key for key, done in cuts if done} == {phase["key"] for phase in pipeline["phases"]}
+    assert {key for key, done in cuts if not done} >= {phase["key"] for phase in pipeline["phases"] if phase["agent"]}
+    assert [len(phase["runs"]) for phase in pipeline["phases"]] == [1] * 15
+    assert len(landed["steps"]) == landed["steps_used"] == pipeline["expected_turns"] == 13
+
+
+async def test_the_gate_sends_an_ordinary_queue_back_and_then_lets_it_land(world, remote):
+    op = world.operator
+    await add_players(op)
+    careless = CORRECT.replace('"${@:-world}"', "${*:-world}")
+    work = f"case $(cat) in *'Agora: fix'*) {CORRECT} ;; *) {careless} ;; esac; git commit -qam Greet; echo Done."
+    await op.post("/agents", name="worker", harness="command", command=["sh", "-ec", work])
+    await op.patch("/projects/shop", audit=True)
+    queue = await op.start(TASK, agent="worker", cap=2)
+    [hold] = (await op.until(queue, reason="decision"))["holds"]
+    assert "there is no Claude Code agent" in hold["detail"]
+
+    await op.patch("/projects/shop", auditors=["ada", "bo"])
+    landed = await op.until(queue, outcome="landed", within=120)
+    pipeline = await until(op, queue, outcome="landed")
+    assert (pipeline["kind"], pipeline["status"], pipeline["decisions"]) == ("gate", "approved", [])
+    assert [each["verdict"]["status"] for each in pipeline["examinations"]] == ["refused", "approved"]
+    assert (landed["steps_used"], git(remote, "rev-parse", "main^{tree}")) == (2, pipeline["tree"])
+
+
+async def test_who_takes_a_pipeline_and_which_it_is(world):
+    op = world.operator
+    await world.add_project()
+    request = {"project": "shop", "title": "Greet", "task": TASK, "kind": "fast"}
+    await op.post("/agents", name="clio", harness="claude")
+    await op.post("/agents", name="far", harness="remote")
+    for agents, message in (
+        (None, "there is no Codex agent"),
+        (["clio", "nobody"], "no agent 'nobody'"),
+        (["clio", "far"], "remote agent"),
+        (["clio", " clio"], "two different agents"),
+    ):
+        assert message in (await op.refused("POST", "/pipelines", **request, agents=agents))["detail"]
+    assert await op.items("/queues") == []
+
+    queue = await op.propose(TASK, kind="pipeline")
+    assert "there is no Codex agent" in (await until(op, queue, state="asking"))["question"]["detail"]
+    await op.post("/agents", name="cody", harness="codex")
+    await op.post("/agents", name="younger", harness="claude")
+    await until(op, queue, state="proposed", kind="standard", agents=["clio", "cody"], chosen_by="default")
+
+    chosen = await op.patch(f"/pipelines/{queue}", kind=" MAX", agents=["cody", "younger"])
+    assert (chosen["kind"], chosen["agents"], chosen["phases"]) == ("max", ["cody", "younger"], [])
+    assert (await op.queue(queue))["suggested_cap"] == chosen["suggested_cap"] == 60
+    assert kinds(await op.post(f"/pipelines/{queue}/triage")) == ["triage"]
+    await op.post(f"/queues/{queue}/reject")
+    assert (await until(op, queue, outcome="rejected"))["phases"][0]["state"] == "cancelled"
+
+    twice = [await op.http.post("/pipelines", json=request, headers={"Idempotency-Key": "once"}) for _ in range(2)]
+    assert twice[0].json() == twice[1].json()
+    ordinary = await op.propose("Work.", agent="clio")
+    assert (await op.refused("GET", f"/pipelines/{ordinary}"))["code"] == "not_found"
+    assert [each["queue"] for each in await op.items("/pipelines", limit=1)] == [twice[0].json()["queue"], queue]
