@@ -104,7 +104,7 @@ async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world,
 
 
 async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_none(world, remote, monkeypatch):
-    """Agora dies each time that it has begun something, and each time that it has heard of its end: before it stores."""
+    """Agora dies whenever it has begun something, and whenever it has heard of its end, before it can commit that."""
     op, change, cuts, cut = world.operator, store.change, set(), asyncio.Event()
 
     async def dying(tx, case, edits):
