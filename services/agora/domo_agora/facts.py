@@ -30,6 +30,11 @@ class Standing(Model):
     outcome: Outcome | None
     landed_commit: str | None
 
+    @property
+    def age(self) -> tuple[int, bool, bool, bool]:
+        """It only grows, so of two standings the later one can be told."""
+        return self.round, self.accepted, not self.present, self.outcome is not None
+
     @classmethod
     def of(cls, case: Case) -> Self:
         return cls(
@@ -112,9 +117,9 @@ class Facts(Model):
 
     def seeing(self, case: Case) -> Self:
         """With what the engine says now, unless something later has been heard."""
-        if case.round < self.standing.round or (self.standing.outcome and not case.outcome):
-            return self
         facts = self.but(standing=Standing.of(case))
+        if facts.standing.age < self.standing.age:
+            return self
         now = Round(number=case.round, task=case.task, setback=case.setback, head=case.head)
         if not self.rounds or (facts.standing.present and case.round > self.rounds[-1].number):
             return facts.but(rounds=[*self.rounds, now])
