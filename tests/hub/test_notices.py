@@ -1,7 +1,9 @@
-"""Landings and questions, as `system` messages."""
+"""What the room is told of the work, and what the operator's phone is told of the room."""
 
 import pytest
 
+from domo_engine.models import InboxRow
+from domo_engine.notifications.wording import message_about
 from tests.hub.members import refusal
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
@@ -37,3 +39,9 @@ async def test_notices_begin_when_asked_for_come_once_and_are_no_turns(room, san
     assert await ada.texts(1) == [rf"Queue 1 of shop, “A \*hat\*”, has landed as `{commit[:8]}`."]
     state = await operator.patch("/room", notices=False)
     assert (state["head"], state["turns"], state["paused"], state["notices"]) == (2, 0, False, False)
+
+
+def test_a_keyed_item_is_notified_with_its_own_title_and_link():
+    item = InboxRow(key="room.request.7", kind="room_request", title="A request", detail="@here\nb", link="/ui/room")
+    message = message_about(item, None, "https://domo.test")
+    assert (message.title, message.body) == ("A request", "@\u200bhere b\nhttps://domo.test/ui/room")

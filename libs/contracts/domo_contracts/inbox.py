@@ -56,6 +56,7 @@ class ItemOpened(Event):
     """Unique among its service's open items."""
     kind: str
     title: str
+    """Only our own words, numbers and names: it becomes a notification's title, which some services render."""
     detail: str
     link: str | None = None
     queue: int | None = None

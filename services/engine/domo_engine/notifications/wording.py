@@ -34,8 +34,4 @@ def message_about(item: InboxRow, queue: QueueRow | None, url: str) -> Message:
 
 
 def _message(title: str, *lines: str) -> Message:
-    return Message(_inert(title), "\n".join(map(_inert, lines)))
-
-
-def _inert(line: str) -> str:
-    return _LIVE.sub("\u200b", CONTROLS.sub(" ", line))
+    return Message(title, "\n".join(_LIVE.sub("\u200b", CONTROLS.sub(" ", line)) for line in lines))

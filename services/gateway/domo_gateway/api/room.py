@@ -65,11 +65,6 @@ async def list_held_messages(ask: Ask, paging: Paged) -> Page[room.HeldMessage]:
     return await ask(room.LIST_HELD, paging)
 
 
-@api.route("DELETE", "/room/held", room.DROP_ALL_HELD, status=204)
-async def drop_held_messages(ask: Ask) -> None:
-    await ask(room.DROP_ALL_HELD, Nothing())
-
-
 @api.route("POST", "/room/held/{id}/release", room.RELEASE_HELD)
 async def release_held_message(ask: Ask, number: PathId, body: NoFields) -> room.Posted:
     """Publishes it. That counts as no turn, and does not resume the room."""
@@ -79,6 +74,11 @@ async def release_held_message(ask: Ask, number: PathId, body: NoFields) -> room
 @api.route("POST", "/room/held/{id}/drop", room.DROP_HELD, status=204)
 async def drop_held_message(ask: Ask, number: PathId, body: NoFields) -> None:
     await ask(room.DROP_HELD, ById[Nothing](id=number, body=Nothing()))
+
+
+@api.route("DELETE", "/room/held", room.DROP_ALL_HELD, status=204)
+async def drop_held_messages(ask: Ask) -> None:
+    await ask(room.DROP_ALL_HELD, Nothing())
 
 
 @api.route("GET", "/room/requests", room.LIST_REQUESTS)
