@@ -21,7 +21,7 @@ class WorkspaceRow(Base):
     mode: Mapped[CheckoutMode]
     agent_id: Mapped[int | None] = mapped_column(ForeignKey(AgentRow.id))
     role_name: Mapped[str | None] = mapped_column(ForeignKey(RoleRow.name))
-    """Both are null where the queue's apply."""
+    """Both are null for the queue's own, which goes by the queue's."""
     sandbox: Mapped[str | None] = mapped_column(ForeignKey(SandboxRow.name))
     generation: Mapped[int] = mapped_column(default=0)
     unsaved: Mapped[bool] = mapped_column(default=False)

@@ -49,6 +49,8 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
     if "after" in changes.model_fields_set and changes.after != queue.after:
         if changes.after and queue.phase == Phase.LANDING:
             raise WrongState(f"Queue {queue.id} is landing already. Pause it if it should wait.")
+        if changes.after and queue.phase == Phase.OPEN and queue.with_agora:
+            raise WrongState(f"Queue {queue.id} is with Agora already. Pause it if it should wait.")
         if await is_stranded(tx, queue):
             store.release(tx, queue, api.HoldKind.FAILED)
         await chain(tx, queue, changes.after)

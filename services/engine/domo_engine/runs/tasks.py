@@ -2,11 +2,13 @@
 
 from sqlalchemy import select
 
+from domo_contracts import limits
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.orders import Checkout, CheckoutMode, CheckTask, StepTask
 from domo_contracts.queues import QueueKind, StepState
 from domo_contracts.repositories import candidate_ref, queue_ref, work_ref
 from domo_contracts.runs import RunKind
+from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.agents import agent_view
 from domo_engine.documents.store import current_documents, gaps_of, mark_seen
@@ -109,9 +111,11 @@ async def _messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
         message.step = step.id
     # Each of a pipeline's sessions must hear of a message, whichever was the first to.
     its_own = MessageRow.queue_id == queue.id if step.turn else MessageRow.step == step.id
-    return list(
+    texts = (
         await tx.scalars(select(MessageRow.text).where(its_own, ~MessageRow.in_step_text).order_by(MessageRow.id))
-    )
+    ).all()
+    share = fair_share(texts, limits.PENDING_CHARS)
+    return [clipped(text, share) for text in texts]
 
 
 async def _prompt(tx: Tx, queue: QueueRow, step: StepRow, agent: AgentRow) -> str:

@@ -94,7 +94,7 @@ async def _workspace(tx: Tx, queue: QueueRow, asked: api.TurnRequest) -> Workspa
         raise WrongState(f"'{agent.name}' is a remote agent, and takes no turns.")
     workspace = next((one for one in queue.workspaces if one.name == asked.workspace), None)
     if workspace is None:
-        role = await named_role(tx, DEFAULT_ROLE) if queue.is_free else None
+        role = await named_role(tx, DEFAULT_ROLE) if queue.is_free else queue.role
         workspace = WorkspaceRow(name=asked.workspace, mode=mode, agent=agent, role=role)
         queue.workspaces.append(workspace)
         await tx.flush()

@@ -18,7 +18,7 @@ routes = Routes[Engine]()
 def _require_head(queue: QueueRow, commit: str) -> None:
     """A word on one commit is void once its branch has, or is about to get, another."""
     workspace = queue.branch_at(commit)
-    if workspace is None or any(step.unfinished for step in queue.steps_in(workspace)):
+    if workspace is None or queue.run_in(workspace) or any(step.unfinished for step in queue.steps_in(workspace)):
         raise HeadMoved(f"Queue {queue.id} has gone on from {commit[:12]}. That needs a new audit.")
 
 
