@@ -98,7 +98,7 @@ class Follower:
 
     def _progress(self, queue: Queue) -> Text:
         facts = [f"steps {queues.steps_used(queue)}", f"{queue.steps_pending} to come", queues.cost(queue.usage)]
-        if queue.kind is not QueueKind.WORK:
+        if queue.kind not in (QueueKind.WORK, QueueKind.PIPELINE):
             facts = [queues.cost(queue.usage)]
         if queue.state is QueueState.LANDING and queue.landing_status:
             facts.append(queues.landing(queue.landing_status))

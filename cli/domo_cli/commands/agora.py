@@ -9,12 +9,12 @@ from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.commands import decisions, reports
 from domo_cli.commands.decisions import Follow, go_on
-from domo_cli.commands.steering import Cap
+from domo_cli.commands.steering import Cap, whole_diff
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, ProjectArgument, QueueArgument, given, listed, name, queue_id, read_text
 from domo_cli.pipeline_following import PipelineFollower
 from domo_cli.terminal import brief, table
-from domo_cli.views import pipelines, queues
+from domo_cli.views import diffs, pipelines, queues
 from domo_contracts.pipelines import Pipeline, PipelineSummary, Scoreboard
 from domo_contracts.queues import Queue
 
@@ -102,6 +102,18 @@ def show(
     """Show a pipeline's phases, findings, verdict and decisions."""
     pipeline = gateway.get(f"/pipelines/{queue}", Pipeline)
     output.show(pipeline, *pipelines.record(pipeline, gateway.get(f"/queues/{queue}", Queue), full=full))
+
+
+@command(app, "diff")
+def diff(
+    gateway: Gateway,
+    output: Output,
+    queue: QueueArgument,
+    examination: Annotated[int, Argument(metavar="EXAMINATION", min=1, help="Its number, as `show` has it.")],
+) -> None:
+    """Show the change that was examined, such as either result of max."""
+    whole = whole_diff(gateway, queue, examination)
+    output.show(whole, *diffs.patches(whole), *diffs.summary(whole))
 
 
 @command(app, "follow")

@@ -47,11 +47,10 @@ def _offering(gateway: Gateway, queue: int, action: Action) -> Pipeline:
 
 
 def _confirmed_tree(gateway: Gateway, output: Output, queue: int, action: Action, *, yes: bool) -> str:
-    # Before the diff: if the work changes in between, the decision names the older tree and is refused.
     pipeline = _offering(gateway, queue, action)
     tree = pipeline.tree or ""
     if not output.as_json:
-        diff = whole_diff(gateway, queue)
+        diff = whole_diff(gateway, queue, pipeline.current)
         say(*(() if yes else diffs.patches(diff)), *diffs.summary(diff))
         if not yes:
             say(*pipelines.verdict(pipeline.verdict, tree))

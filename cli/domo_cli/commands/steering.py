@@ -125,10 +125,11 @@ def message(
     _act(gateway, output, queue, "messages", body, follow=follow)
 
 
-def whole_diff(gateway: Gateway, queue: int) -> Diff:
-    pages = [gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS)]
+def whole_diff(gateway: Gateway, queue: int, examination: int | None = None) -> Diff:
+    path = f"/pipelines/{queue}/examinations/{examination}/diff" if examination else f"/queues/{queue}/diff"
+    pages = [gateway.get(path, Diff, limit=limits.PAGE_ITEMS)]
     while after := pages[-1].next:
-        pages.append(gateway.get(f"/queues/{queue}/diff", Diff, limit=limits.PAGE_ITEMS, after=after))
+        pages.append(gateway.get(path, Diff, limit=limits.PAGE_ITEMS, after=after))
         if pages[-1].commit != pages[0].commit:
             raise Failure(f"The commit of queue {queue} changed while its diff was read. Try again.")
     return pages[-1].model_copy(update={"items": [file for page in pages for file in page.items]})

@@ -7,8 +7,7 @@ from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, counted, fields, indented, plain, table, when
 from domo_cli.views import queues
-from domo_contracts.defects import KINDS, SOURCES, Defect, defects, phase_name, place
-from domo_contracts.findings import Label
+from domo_contracts.defects import KINDS, SOURCES, Defect, defects, phase_name, place, undecided
 from domo_contracts.pipelines import (
     PHASE_TITLES,
     Action,
@@ -106,18 +105,18 @@ def _decision(decision: Decision) -> Text:
 
 
 def _moves(pipeline: Pipeline, question: Question) -> Iterator[str]:
-    queue, examination = pipeline.queue, pipeline.examination
-    groups = examination.groups if examination else []
-    fixable = [group.findings[0] for group in groups if group.in_scope and group.label is not Label.DISPUTED]
+    queue = pipeline.queue
+    fixable = [defect.lead.id for defect in undecided(pipeline) if defect.worth_fixing]
     if set(question.actions) <= {Action.REJECT}:
-        yield f"choose {queue} --kind standard --agents FIRST,SECOND"
+        yield f"choose {queue} {'--kind standard' if question.actions else '--agents FIRST,SECOND'}"
     for action in question.actions:
         match action:
             case Action.FIX:
-                yield " ".join([f"fix {queue}", *fixable])
+                yield f"fix {queue} " + (" ".join(fixable) or "--reason 'What to change'")
             case Action.OVERRIDE:
                 yield f"override {queue} 'Why it may land'"
             case Action.PICK:
+                yield from (f"diff {queue} {examination.number}" for examination in pipeline.examinations)
                 yield from (f"pick {queue} {agent}" for agent in question.agents)
             case _:
                 yield f"{action.replace('_', '-')} {queue}"
@@ -125,7 +124,7 @@ def _moves(pipeline: Pipeline, question: Question) -> Iterator[str]:
 
 def standing(pipeline: Pipeline, queue: Queue) -> Iterator[TextType]:
     """Where it stands, and what it waits for."""
-    if pipeline.examinations:
+    if pipeline.examinations and not pipeline.question:  # A question tells the verdict itself.
         yield from verdict(pipeline.verdict, pipeline.tree)
     if question := pipeline.question:
         yield f"Queue {queue.id} waits for your decision."

@@ -78,6 +78,8 @@ def step_result(step: Step) -> Iterator[TextType]:
 
 
 def step_label(number: int, step: Step) -> str:
+    if step.title:
+        return f"Step {number} ({step.title} by {step.agent})"
     return f"Step {number}" + ("" if step.origin is StepOrigin.PLANNED else f" ({step.origin})")
 
 
@@ -111,9 +113,12 @@ def record(queue: Queue) -> Iterator[TextType]:
         "budget": against(queue.spent, queue.budget),
     }
     yield fields((label, value) for label, value in facts.items() if value is not None)
+    if queue.task:
+        yield indented(queue.task)
     for number, step in enumerate(queue.steps, 1):
         yield Text.assemble("\n", plain(step_label(number, step), "bold"), ": ", step_state(step))
-        yield indented(step.prompt, "" if step.state is StepState.PENDING else "dim")
+        if not step.title:
+            yield indented(step.prompt, "" if step.state is StepState.PENDING else "dim")
         yield from (indented(f"Note: {note.text}", "dim") for note in step.notes)
         yield from step_result(step)
     yield ""

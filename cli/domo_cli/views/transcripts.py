@@ -15,7 +15,8 @@ def heading(run: Run, queue: Queue) -> Text:
     for number, step in enumerate(queue.steps, 1):
         if step.id == run.step:
             booked = f", booked by {run.agent}" if run.kind is RunKind.BOOKING else ""
-            return plain(f"\n{step_label(number, step)}{booked}: {brief(step.prompt, 120)}", "bold")
+            prompt = "" if step.title else f": {brief(step.prompt, 120)}"
+            return plain(f"\n{step_label(number, step)}{booked}{prompt}", "bold")
     return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
 
 

@@ -35,6 +35,11 @@ class Defect:
     def lead(self) -> Finding:
         return self.findings[0]
 
+    @property
+    def worth_fixing(self) -> bool:
+        """It is suggested to the operator for `fix`."""
+        return self.group.in_scope and self.group.label is not Label.DISPUTED
+
 
 def defects(pipeline: Pipeline, examination: Examination) -> Iterator[Defect]:
     evidence, missed = examination.evidence, caught(examination)
@@ -48,6 +53,18 @@ def defects(pipeline: Pipeline, examination: Examination) -> Iterator[Defect]:
             group in missed,
             next((pipeline.proposals[each] for each in group.findings if each in pipeline.proposals), None),
         )
+
+
+def undecided(pipeline: Pipeline) -> list[Defect]:
+    """Those that the open question is about: the waiting tree's, and the earlier ones that no fix was asked for."""
+    if (question := pipeline.question) is None:
+        return []
+    return [
+        defect
+        for examination in reversed(pipeline.examinations)
+        for defect in defects(pipeline, examination)
+        if examination.number == pipeline.current or defect.lead.id in question.earlier
+    ]
 
 
 def place(finding: Finding) -> str:

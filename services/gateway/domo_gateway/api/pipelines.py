@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
+from domo_contracts.errors import NotFound
 from domo_contracts.pipelines import (
     CHOOSE_PIPELINE,
     DECIDE_PIPELINE,
@@ -15,6 +16,7 @@ from domo_contracts.pipelines import (
     START_PIPELINE,
     TRIAGE_PIPELINE,
     Choice,
+    Examination,
     NewDecision,
     OfFinding,
     Pipeline,
@@ -24,10 +26,13 @@ from domo_contracts.pipelines import (
     Scoreboard,
     ScoreQuery,
 )
+from domo_contracts.projects import GET_PROJECT
 from domo_contracts.queues import Queue
 from domo_contracts.reports import Report
-from domo_contracts.values import ById, Nothing, Page
+from domo_contracts.repositories import READ_DIFF, Diff, DiffQuery
+from domo_contracts.values import ById, Id, Nothing, Page
 from domo_gateway.access import OperatorRoute
+from domo_gateway.api.queues import diff_of
 from domo_gateway.ui import observatory
 from domo_runtime.web.bodies import NoFields
 from domo_runtime.web.routing import Api, Ask, PathId
@@ -81,6 +86,20 @@ async def decide_pipeline(ask: Ask, number: PathId, body: NewDecision) -> Pipeli
 async def propose_from_finding(ask: Ask, number: PathId, body: OfFinding) -> Queue:
     """Proposes ordinary work to mend a finding."""
     return await ask(PROPOSE_FROM_FINDING, ById[OfFinding](id=number, body=body))
+
+
+@api.route("GET", "/pipelines/{id}/examinations/{examination}/diff", GET_PIPELINE, GET_PROJECT, READ_DIFF)
+async def read_examined_diff(ask: Ask, number: PathId, examination: Id, query: Annotated[DiffQuery, Query()]) -> Diff:
+    """The change that was examined, such as either result of `max`."""
+    pipeline = await get_pipeline(ask, number)
+    return await diff_of(ask, pipeline.project, number, examined(pipeline, examination).commit, query)
+
+
+def examined(pipeline: Pipeline, number: int) -> Examination:
+    for examination in pipeline.examinations:
+        if examination.number == number:
+            return examination
+    raise NotFound(f"Pipeline {pipeline.queue} has no examination {number}.")
 
 
 @api.route("GET", "/pipelines/{id}/report", GET_PIPELINE, response_model=Report)

@@ -34,7 +34,7 @@ from domo_contracts.repositories import READ_DIFF, Diff, DiffQuery, DiffRequest
 from domo_contracts.values import ById, ByName, Nothing, Page
 from domo_gateway.access import OperatorRoute
 from domo_runtime.web.bodies import NoFields
-from domo_runtime.web.routing import Api, Ask, PathId
+from domo_runtime.web.routing import Api, Ask, Asker, PathId
 
 api = Api("queues", OperatorRoute)
 
@@ -116,5 +116,9 @@ async def read_diff(ask: Ask, number: PathId, query: Annotated[DiffQuery, Query(
     queue = await get_queue(ask, number)
     if queue.head is None:
         raise NotFound(f"Queue {number} has no diff yet: no step has handed over a commit.")
-    project = await ask(GET_PROJECT, ByName[Nothing](name=queue.project, body=Nothing()))
-    return await ask(READ_DIFF, DiffRequest(project=project, queue=number, head=queue.head, query=query))
+    return await diff_of(ask, queue.project, number, queue.head, query)
+
+
+async def diff_of(ask: Asker, project: str, queue: int, head: str, query: DiffQuery) -> Diff:
+    found = await ask(GET_PROJECT, ByName[Nothing](name=project, body=Nothing()))
+    return await ask(READ_DIFF, DiffRequest(project=found, queue=queue, head=head, query=query))

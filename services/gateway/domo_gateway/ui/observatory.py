@@ -26,6 +26,7 @@ async def shown(pipeline: Pipeline) -> dict[str, object]:
         "pipeline": pipeline,
         "wording": wording,
         "defects": found,
+        "undecided": wording.undecided(pipeline),
         "listings": await asyncio.to_thread(patches.listings, leads),
         "bars": waterfall.bars(pipeline.phases),
     }

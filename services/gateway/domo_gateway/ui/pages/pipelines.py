@@ -1,5 +1,6 @@
 """The Observatory: the pipelines with what their audits caught, a new pipeline, and one pipeline."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -10,10 +11,13 @@ from domo_contracts.inbox import LIST_INBOX, InboxQuery
 from domo_contracts.pipelines import GET_SCOREBOARD, LIST_PIPELINES, PipelineQuery, ScoreQuery
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.queues import HoldKind
-from domo_gateway.api.pipelines import get_pipeline
-from domo_gateway.ui import observatory
+from domo_contracts.repositories import DiffQuery
+from domo_contracts.values import Id
+from domo_gateway.api.pipelines import examined, get_pipeline
+from domo_gateway.api.queues import diff_of
+from domo_gateway.ui import observatory, patches
 from domo_gateway.ui.routing import Show, every, pages, read_queue, read_queues
-from domo_runtime.web.routing import Ask, PathId
+from domo_runtime.web.routing import Ask, Paged, PathId
 
 router = pages()
 
@@ -59,11 +63,19 @@ async def pipeline_page(show: Show, ask: Ask, number: PathId) -> Response:
     )
 
 
+@router.get("/pipelines/{id}/examinations/{examination}")
+async def examined_diff(show: Show, ask: Ask, number: PathId, examination: Id, paging: Paged) -> Response:
+    pipeline = await get_pipeline(ask, number)
+    found = examined(pipeline, examination)
+    diff = await diff_of(ask, pipeline.project, number, found.commit, DiffQuery(**dict(paging)))
+    hunks = await asyncio.to_thread(patches.hunks, diff.items)
+    return await show(
+        "pipelines/diff", pipeline=pipeline, examination=found, diff=diff, hunks=hunks, is_large=patches.is_large
+    )
+
+
 def _players(agents: list[Agent]) -> list[str]:
-    """Those that can take turns, with a Claude Code agent and a Codex agent first."""
-    usual = [each.name for harness in (Harness.CLAUDE, Harness.CODEX) for each in _of(harness, agents)[:1]]
-    return usual + [each.name for each in agents if each.harness is not Harness.REMOTE and each.name not in usual]
-
-
-def _of(harness: Harness, agents: list[Agent]) -> list[Agent]:
-    return [agent for agent in agents if agent.harness is harness]
+    """Those that can take turns. The first two are the pair that Agora would choose, if it has one."""
+    oldest = {agent.harness: agent.name for agent in sorted(agents, key=lambda agent: agent.created_at, reverse=True)}
+    usual = [oldest[harness] for harness in (Harness.CLAUDE, Harness.CODEX) if harness in oldest]
+    return usual + [agent.name for agent in agents if agent.harness is not Harness.REMOTE and agent.name not in usual]
