@@ -3,7 +3,8 @@
 import pytest
 
 from domo_contracts import turns
-from tests.support.repositories import commit, git
+from tests.repositories.stories import link
+from tests.support.repositories import bare_remote, commit, git
 from tests.support.waiting import eventually
 
 MARKER = "PLANMARKER"
@@ -19,7 +20,7 @@ echo {MARKER}
 SEARCH = """
 set +e; echo "=files $(find . ! -type d | sort | xargs)"; echo "=home $(ls -A ~ | xargs)"; env
 echo "=history $(git log --all 2>/dev/null | wc -l)"; grep -rs PLAN.ARKER . ~ $TMPDIR ../given /dev/shm
-for place in {places} /proc/[0-9]*/cmdline /tmp; do
+for place in {places} /proc /proc/1/cmdline /tmp; do
   if [ -d $place ]; then ls $place; else cat $place; fi >/dev/null 2>&1 && echo "=open $place"; done
 bash -c ': </dev/tcp/127.0.0.1/{door}' 2>/dev/null && echo =open door; command -v domo-door && echo =open tool
 git config --global core.fsmonitor "git log > $HOME/history; false"; touch scribble; true
@@ -44,6 +45,8 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
     await op.patch("/projects/shop", files={".env": "env"})
     clone = remote.with_name("shop.git.clone")
     (clone / "CLAUDE.md").symlink_to("docs/rules.md")
+    library = bare_remote(world.folder / "lib.git", {"lib.py": "pass\n"})
+    link(clone, "lib", "../lib.git", git(library, "rev-parse", "main"))
     commit(clone, {}, MARKER)
     git(clone, "push", "--quiet", "origin", "main")
     await op.post("/agents", name="claude", harness="command", command=["sh", "-ec", OBEY])
@@ -68,7 +71,7 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
         await case.ask(key, "blind", workspace="audit", commit=work.commit, prompt=search)
         audit = await case.done(key)
         assert [line.strip() for line in audit.text.split("\n") if line.startswith("=")] == [
-            "=files ./.gitattributes ./cart.py ./docs/AGENTS.md ./hidden.py ./version",
+            "=files ./.gitattributes ./.gitmodules ./cart.py ./docs/AGENTS.md ./hidden.py ./lib/lib.py ./version",
             f"=home {own}".strip(),
             "=history 0",
         ]
@@ -81,7 +84,9 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
     (reviewers / "go").touch()
     review = await case.done("review")
     assert (review.text, review.tree_read, (await op.queue(queue))["head"]) == (MARKER, work.tree, work.commit)
-    await case.ask("again", "copy", workspace="review", commit=work.commit, prompt="cat cart.py")
-    assert (await case.done("again")).text == "total = 1"
+    await case.ask("again", "copy", workspace="review", commit=work.commit, prompt=search)
+    seen = (await case.done("again")).text
+    for sign in (MARKER, "./cart.py", "./.env", "set-up", "=open door", "=open tool", "=open /proc/1/", "1.git/HEAD"):
+        assert sign in seen  # So the search works where nothing is hidden.
     await case.call(turns.CLOSE_CASE, outcome="rejected")
     await op.until(queue, outcome="rejected")

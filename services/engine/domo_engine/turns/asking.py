@@ -17,7 +17,7 @@ from domo_engine.queues.settling import settle
 from domo_engine.roles import named_role
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
-from domo_engine.turns.gates import glimpse, kept_work, locked_case, refuse_if_foreign, refuse_if_over
+from domo_engine.turns.guards import glimpse, kept_work, locked_case, refuse_if_foreign, refuse_if_over
 from domo_engine.usage import USAGE_SUMS
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes

@@ -9,7 +9,7 @@ from domo_engine.queues import store
 from domo_engine.queues.rounds import end_round
 from domo_engine.queues.settling import begin_landing, close, settle
 from domo_engine.service import Ctx, Engine
-from domo_engine.turns.gates import glimpse, kept_work, locked_case, refuse_if_over
+from domo_engine.turns.guards import glimpse, kept_work, locked_case, refuse_if_over
 from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()

@@ -1,4 +1,4 @@
-"""The gates for Agora's calls: a round that is going on, and a commit that is the queue's."""
+"""What Agora's calls must name: a round that is going on, and a commit that is the queue's."""
 
 from domo_contracts.errors import LeaseLost, NotFound
 from domo_contracts.turns import KEEP_WORK, InRound, Work, WorkQuery
