@@ -10,6 +10,7 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -141,11 +142,7 @@ class RoomAdapter(BasePlatformAdapter):  # type: ignore[misc]  # Hermes is not i
             reply_expected=False,
             allow_gateway_control=False,
         )
-        loop = asyncio.get_running_loop()
-
-        def on_accepted(history: str) -> None:
-            loop.call_soon_threadsafe(accepted, history)
-
+        on_accepted = partial(asyncio.get_running_loop().call_soon_threadsafe, accepted)
         self._questions = Questions(self._client)
         seen = witness.Witness(on_accepted, self._questions.end_approval)
         witness.current.set(seen)
@@ -166,19 +163,24 @@ class RoomAdapter(BasePlatformAdapter):  # type: ignore[misc]  # Hermes is not i
 
         The one with no text would resume a turn after a restart, which the inbox does better.
         """
-        if self._client and event.internal and event.text:
-            self._client.note(event.text)
+        if event.internal and event.text:
+            self._note(event.text)
 
     async def send(
         self, chat_id: str, content: str, reply_to: str | None = None, metadata: dict[str, Any] | None = None, **_: Any
     ) -> Any:
-        if "job_id" not in (metadata or {}):
-            logger.info("Kept out of the room: %s", content)
-        elif self._client:  # A scheduled job's result, or its error. The model decides what the room hears of it.
-            self._client.note(content)
-        else:
-            return SendResult(success=False, error="Not in the room.")
-        return SendResult(success=True, message_id=uuid.uuid4().hex)
+        # A cron job's result, or its error: the model decides what the room hears of it. A run by hand has no id.
+        if "job_id" in (metadata or {}) or content.startswith("Cronjob Response: "):
+            return SendResult(success=self._note(content))
+        logger.info("Kept out of the room: %s", content)
+        return SendResult(success=True)
+
+    def _note(self, text: str) -> bool:
+        """From any thread, since a cron job may deliver on a loop of its own."""
+        client, serving = self._client, self._serving
+        if client and serving:
+            serving.get_loop().call_soon_threadsafe(client.note, text)
+        return serving is not None
 
     async def send_exec_approval(
         self, chat_id: str, command: str, session_key: str, description: str = "", **_: Any

@@ -21,7 +21,7 @@ _NOTICE = re.compile(
 
 
 class Witness:
-    def __init__(self, on_accepted: Callable[[str], None], on_approval_ended: Callable[[], None]) -> None:
+    def __init__(self, on_accepted: Callable[[str], object], on_approval_ended: Callable[[], None]) -> None:
         self.answer = ""
         """The model's own words, if it has finished."""
         self.error = ""

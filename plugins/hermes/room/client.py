@@ -30,6 +30,7 @@ PATH = "/api/v1/room/ws"
 MAX_TEXT = 100_000
 MAX_FRAME = 4 * 2**20
 MAX_DETAIL = 500
+MAX_CHOICE = 200
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0
 REPLY_SECONDS = 60.0
 
@@ -81,8 +82,7 @@ class Client:
 
     def note(self, text: str) -> None:
         """Put something from the agent's own machine in its inbox."""
-        self._store.receive([Message(None, datetime.now(UTC), LOCAL, "", text)])
-        self.arrived.set()
+        self._receive([Message(None, datetime.now(UTC), LOCAL, "", text)])
 
     def finish(self, entries: Sequence[Entry], reply: str = "") -> None:
         """The agent has dealt with these, and says this."""
@@ -98,8 +98,8 @@ class Client:
         """Ask the operator. `on_answer` gets None if the hub refuses the request. Returns the id for `withdraw`."""
         client_id = uuid.uuid4().hex
         frame: Frame = {"type": "request", "client_id": client_id, "kind": kind, "text": storable(text)}
-        if choices:
-            frame["choices"] = [storable(choice) for choice in choices]
+        if lines := [line for choice in choices if (line := " ".join(storable(choice).split())[:MAX_CHOICE])]:
+            frame["choices"] = lines
         self._requests[client_id] = _Request(frame, on_answer)
         self._store.add_request(client_id)
         self._to_deliver.set()
@@ -162,6 +162,10 @@ class Client:
             case "error":
                 logger.warning("The room says %s: %s", frame["code"], frame.get("detail"))
 
+    def _receive(self, messages: Sequence[Message]) -> None:
+        if self._store.receive(messages):
+            self.arrived.set()
+
     def _answer(self, client_id: str, text: str | None) -> None:
         self._store.add_request(client_id)  # Its `settle` may have been lost with a connection.
         self._to_deliver.set()
@@ -180,8 +184,7 @@ class Client:
             self._to_report.clear()
             if messages := self._unstored:
                 self._unstored = []
-                if self._store.receive(messages):
-                    self.arrived.set()
+                self._receive(messages)
                 await _send(socket, {"type": "ack", "seq": messages[-1].seq})
             while self._statuses:
                 await _send(socket, self._statuses.popleft())
