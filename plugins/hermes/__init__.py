@@ -1,6 +1,7 @@
 """A Hermes platform for Maggiordomo's room.
 
-`room/` speaks the hub's protocol and keeps the state on disk. `adapter` and `questions` alone import Hermes.
+`room/` speaks the hub's protocol and keeps the state on disk. Only `adapter`, `events` and `questions` import
+Hermes.
 """
 
 from typing import Any

@@ -5,14 +5,11 @@ is a notice, and never chat.
 """
 
 import asyncio
-import dataclasses
 import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from agent.redact import redact_sensitive_text
@@ -22,6 +19,7 @@ from gateway.platforms.base import BasePlatformAdapter, SendResult
 from hermes_constants import get_hermes_home
 
 from . import witness, wording
+from .events import message_event
 from .questions import Questions
 from .room.client import Client, ShutOut
 from .room.store import Store
@@ -49,14 +47,6 @@ def register(ctx: Any) -> None:
     )
     for hook in witness.HOOKS:
         ctx.register_hook(hook, witness.listener(hook))
-
-
-def _event(**fields: Any) -> Any:
-    """Later versions keep the class elsewhere, and have more fields."""
-    module = "gateway.platforms.event" if find_spec("gateway.platforms.event") else "gateway.platforms.base"
-    event = import_module(module).MessageEvent
-    known = {field.name for field in dataclasses.fields(event)}
-    return event(**{name: value for name, value in fields.items() if name in known})
 
 
 def _redacted(text: str) -> str:
@@ -133,14 +123,12 @@ class RoomAdapter(BasePlatformAdapter):  # type: ignore[misc]  # Hermes is not i
 
     async def _answer(self, prompt: str, accepted: Callable[[str], None]) -> str:
         assert self._client
-        event = _event(
+        event = message_event(
             text=prompt,
             # One sender for all, so that no setting of Hermes's can split the session. The names are in the text.
             source=self.build_source(chat_id=ROOM, chat_name=ROOM, chat_type="group", user_id=ROOM, thread_id=ROOM),
             message_id=uuid.uuid4().hex,
             channel_prompt=wording.introduction(self._client.name),
-            reply_expected=False,
-            allow_gateway_control=False,
         )
         on_accepted = partial(asyncio.get_running_loop().call_soon_threadsafe, accepted)
         self._questions = Questions(self._client)

@@ -6,10 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
 from plugins.hermes import wording
+from plugins.hermes.events import message_event
 from plugins.hermes.room.store import Entry, Message, Store
 from plugins.hermes.turns import TURN_CHARACTERS, fold
 from plugins.hermes.witness import Witness
@@ -42,6 +44,21 @@ def test_the_manual_names_the_version_that_the_tests_run():
     root = PLUGIN.parents[1]
     version = (root / "requirements/hermes.in").read_text().rpartition("==")[2].strip()
     assert f"The tests run Hermes {version}" in (root / "docs/hermes.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("module", "switches"),
+    [("base", []), ("base", ["allow_gateway_control"]), ("event", ["allow_gateway_control", "reply_expected"])],
+)
+def test_an_event_has_the_switches_that_this_hermes_knows(tmp_path, monkeypatch, module, switches):
+    fields = ["text: str", *(f"{name}: bool = True" for name in switches)]
+    path = tmp_path / f"gateway/platforms/{module}.py"
+    path.parent.mkdir(parents=True)
+    (tmp_path / "gateway/__init__.py").touch()
+    path.write_text(f"import dataclasses\n@dataclasses.dataclass\nclass MessageEvent: {'; '.join(fields)}")
+    monkeypatch.syspath_prepend(tmp_path)
+    with patch.dict(sys.modules):
+        assert vars(message_event(text="Hi")) == {"text": "Hi", **dict.fromkeys(switches, False)}
 
 
 def test_the_ledger_knows_a_replay_from_a_number_that_a_restored_hub_uses_again(store):
