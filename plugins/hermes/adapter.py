@@ -9,7 +9,6 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 from agent.redact import redact_sensitive_text
@@ -130,9 +129,11 @@ class RoomAdapter(BasePlatformAdapter):  # type: ignore[misc]  # Hermes is not i
             message_id=uuid.uuid4().hex,
             channel_prompt=wording.introduction(self._client.name),
         )
-        on_accepted = partial(asyncio.get_running_loop().call_soon_threadsafe, accepted)
+        loop = asyncio.get_running_loop()
         self._questions = Questions(self._client)
-        seen = witness.Witness(on_accepted, self._questions.end_approval)
+        seen = witness.Witness(
+            lambda history: loop.call_soon_threadsafe(accepted, history), self._questions.end_approval
+        )
         witness.current.set(seen)
         try:
             notice = await self._handle(event)

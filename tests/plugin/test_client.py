@@ -37,7 +37,8 @@ def test_what_is_no_token_is_refused_by_the_name_of_its_variable(token):
         client.Client("http://127.0.0.1:7807", token, store=None)
 
 
-async def test_nothing_is_lost_or_repeated_across_deaths_outages_and_replays(room, members):
+async def test_nothing_is_lost_or_repeated_across_deaths_outages_and_replays(room, members, caplog, monkeypatch):
+    monkeypatch.setattr(client, "LONGEST_PAUSE", client.FIRST_PAUSE)
     ada, bob = await members("ada"), await members("bob")
     await room.post("One")
     await room.shows("ada", acked=1)
@@ -56,10 +57,11 @@ async def test_nothing_is_lost_or_repeated_across_deaths_outages_and_replays(roo
     await ada.join()
     await room.shows("ada", acked=3)
 
-    await room.world.stop("door")
+    await room.world.stop("hub")
     ada.say(f"Four\0 \ud83d {ada.token}")
     ada.say("x" * client.MAX_TEXT + "Five")
-    await room.world.start("door")
+    await eventually(lambda: "No connection to the room" in caplog.text)
+    await room.world.start("hub")
     await eventually(lambda: len(bob.inbox) == 6)
 
     assert ada.inbox == [("operator", "Three")]

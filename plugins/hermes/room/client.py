@@ -156,6 +156,8 @@ class Client:
                 self._to_report.set()
             case "answer":
                 self._answer(frame["client_id"], frame["text"])
+            case "error" if frame["code"] in ("unavailable", "replaced", "unauthorized"):
+                pass  # No verdict on the frame that it names. The close follows, and that frame is repeated.
             case "sent" | "requested" | "error" if self._awaited and self._awaited[0] == frame.get("client_id"):
                 self._awaited[1].set_result(frame)
                 self._awaited = None
@@ -218,7 +220,7 @@ class Client:
         """False if it has to wait."""
         result = await self._call(socket, {"type": "send", "client_id": client_id, "text": text})
         code = result.get("code")
-        if code in ("limit_reached", "unavailable"):
+        if code == "limit_reached":
             return False
         self._store.remove_reply(client_id)
         if code not in (None, "turn_limit", "dropped"):  # A held message is the hub's to keep.
