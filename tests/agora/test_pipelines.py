@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 from domo_agora import store
+from domo_cli.views import provenance as provenance_view
 from domo_contracts.pipelines import Pipeline, discrepancies
+from domo_contracts.provenance import Provenance
 from tests.agora.bench import finding, found
 from tests.agora.players import CORRECT, FILES, TASK, accept, add_players, decide, propose, say, until
 from tests.support.repositories import commit, git
@@ -18,6 +20,16 @@ async def remote(world):
     await world.start("sandbox")
     await world.operator.patch("/settings", external_slots=1, check_slots=1)
     return await world.add_project(files=FILES, check="sh check.sh", landing="auto")
+
+
+async def provenance(world, commit_id):
+    """A landed commit's record, and how the page and the command show it."""
+    op = world.operator
+    record = await op.get(f"/provenance/{commit_id}")
+    cookie = f"domo_{op.http.base_url.port}={op.http.headers['Authorization'].removeprefix('Bearer ')}"
+    page = await op.http.get(f"{world.url}/ui/why?commit={commit_id}", headers={"Cookie": cookie})
+    printed = " ".join(map(str, provenance_view.record(Provenance.model_validate(record))))
+    return record, page.text, " ".join(printed.split())
 
 
 def kinds(pipeline):
@@ -72,6 +84,15 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
     landed = await until(op, queue, outcome="landed")
     assert [decision["void"] for decision in landed["decisions"]] == [True, False]
     assert git(remote, "rev-parse", "main^{tree}") == repaired["tree"]
+
+    record, *shown = await provenance(world, landed["landed_commit"])
+    assert [(each["void"], each["by"][-11:]) for each in record["decisions"]] == [
+        (True, "(session 1)"),
+        (False, "(session 1)"),
+    ]
+    assert record["audit"]["tree"] == record["landing"]["confirmed_tree"] == repaired["tree"]
+    for fact in ("reviewed by bo", "README.md:", "The README is out of date.", "override (void)", "can follow."):
+        assert all(fact in text for text in shown), fact
 
 
 async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world, remote):
@@ -170,6 +191,9 @@ async def test_the_gate_sends_an_ordinary_queue_back_and_then_lets_it_land(world
     assert (pipeline["kind"], pipeline["status"], pipeline["decisions"]) == ("gate", "approved", [])
     assert [each["verdict"]["status"] for each in pipeline["examinations"]] == ["refused", "approved"]
     assert (landed["steps_used"], git(remote, "rev-parse", "main^{tree}")) == (2, pipeline["tree"])
+    record, *shown = await provenance(world, landed["landed_commit"])
+    assert (record["audit"]["status"], record["landing"]["audited_tree"]) == ("approved", pipeline["tree"])
+    assert all("audited by ada and bo" in text for text in shown)
 
 
 async def test_who_takes_a_pipeline_and_which_it_is(world):

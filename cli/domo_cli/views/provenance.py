@@ -110,7 +110,8 @@ def record(found: Provenance) -> Iterator[TextType]:
     }
     yield fields((label, text) for label, lines in facts.items() if (text := "\n".join(lines)))
     for number, step in enumerate(queue.steps, 1):
-        yield Text.assemble("\n", plain(queues.step_label(number, step), "bold"), ": ", queues.step_state(step))
+        label = step.title or queues.step_label(number, step)
+        yield Text.assemble("\n", plain(label, "bold"), ": ", queues.step_state(step))
         yield indented(brief(step.prompt), "dim")
         yield from (indented(_run(run), "dim") for run in found.runs if run.step == step.id)
         yield from queues.step_result(step)
