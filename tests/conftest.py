@@ -2,7 +2,7 @@ import sys
 
 from domo_runtime import logs
 
-pytest_plugins = ["tests.doubles.hooks", "tests.support.servers", "tests.support.thrift", "tests.support.world"]
+pytest_plugins = ["tests.doubles.hooks", *(f"tests.support.{name}" for name in ("logs", "servers", "thrift", "world"))]
 
 
 def pytest_configure():

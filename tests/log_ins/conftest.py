@@ -3,7 +3,6 @@ import pytest
 from tests.doubles.model_server import ModelServer
 from tests.log_ins.token_server import TokenServer
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
-from tests.vault.conftest import log  # noqa: F401
 
 
 @pytest.fixture

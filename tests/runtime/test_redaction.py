@@ -1,7 +1,6 @@
 """Secrets in text and in logs."""
 
 import base64
-import io
 import json
 import logging
 from itertools import pairwise
@@ -36,18 +35,11 @@ def test_its_usual_disguises_are_known():
     assert redact("2: abcdefghijklmnopqrstuvwxyz") == "2: [redacted]"
 
 
-def test_a_log_line_is_json_with_the_request_id_and_without_secrets():
-    stream, root = io.StringIO(), logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    try:
-        logs.configure(stream=stream)
-        logs.conceal(SECRET)
-        with logs.request_context("abc"):
-            structlog.get_logger("ours").info("asked", key=SECRET)
-            logging.getLogger("a.library").error("failed", exc_info=ValueError(SECRET))
-    finally:
-        structlog.reset_defaults()
-        root.handlers, root.level = handlers, level
-    ours, theirs = map(json.loads, stream.getvalue().splitlines())
+def test_a_log_line_is_json_with_the_request_id_and_without_secrets(log):
+    logs.conceal(SECRET)
+    with logs.request_context("abc"):
+        structlog.get_logger("ours").info("asked", key=SECRET)
+        logging.getLogger("a.library").error("failed", exc_info=ValueError(SECRET))
+    ours, theirs = map(json.loads, log.getvalue().splitlines())
     assert (ours["key"], ours["request_id"]) == ("[redacted]", "abc")
     assert (theirs["exception"], theirs["request_id"]) == ("ValueError: [redacted]", "abc")

@@ -40,8 +40,8 @@ function caughtUp() {
 }
 
 function lose(cause) {
-  // What this page showed is gone, and the server's page says so.
-  if (cause?.status === 404) return location.reload();
+  // What this page showed is gone, and the server's page says so. If a form of its own removed it, that leads on.
+  if (cause?.status === 404 && !document.querySelector("form[aria-busy]")) return location.reload();
   disconnect();
   showLost(true);
   timer = setTimeout(connect, RETRY);
