@@ -33,11 +33,17 @@ test-setup:
 test: test-setup
 	$(PYTEST) -m 'not slow' $(ARGS)
 
+# Chromium drops its requests whenever a container joins a network. So it runs while the images are only being built.
 test-full: test-setup
 	@scripts/gitea
 	@scripts/hermes
-	$(PYTEST) -m slow --ignore tests/compose $(ARGS)
-	$(if $(ARGS),,@$(MAKE) --no-print-directory test-docker)
+ifdef ARGS
+	$(PYTEST) -m slow $(ARGS)
+else
+	$(PYTEST) -m 'slow and (browser or images)'
+	$(PYTEST) --dist loadgroup -m 'slow and not (browser or images)'
+	SERVERS=containers $(PYTEST) -m 'not slow' $(ON_CONTAINERS)
+endif
 
 # One process has the tests that share a stack, and the other does the rest meanwhile.
 test-docker: test-setup

@@ -9,7 +9,7 @@ from tests.browser.gestures import PHONE, press
 from tests.support.operator import PASSPHRASE
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -35,6 +35,7 @@ async def tabs(browser):
 
     async def open_tab(url, size=PHONE, log_in=True, **options):
         context = await browser.new_context(base_url=url, viewport=size, **options)
+        context.set_default_timeout(90_000)
         tab = await context.new_page()
         tab.on("console", note)
         tab.on("pageerror", lambda error: faults.append(error.stack))

@@ -2,13 +2,10 @@
 
 import json
 import shlex
-from pathlib import Path
 
 import pytest
 
-from domo_cli.client import Gateway
 from domo_contracts import limits
-from domo_contracts.documents import Document
 from tests.support.repositories import git
 
 COMMITS = "echo $$ >> work.txt; git add work.txt; git commit -qm Work; echo Worked."
@@ -141,17 +138,14 @@ def test_a_queue_is_edited_held_and_closed(domo, project):
     assert "is rejected" in domo("queues", "reject", first)
 
 
-@pytest.mark.slow
-def test_every_page_is_followed(domo, project):
+def test_every_page_is_followed(domo, project, monkeypatch):
+    monkeypatch.setattr(limits, "PAGE_ITEMS", 5)  # What the CLI asks for.
     many = limits.PAGE_ITEMS + 1
     domo("agents", "set", project, "--", "sh", "-c", f"seq {many} | xargs touch; git add .; git commit -qm Many")
     queue = add(domo, project, "Many files", "--cap", "1")
     domo("follow", queue)
     assert len(domo.json("queues", "diff", queue)["items"]) == many
 
-    before = domo.json("events")
-    [token] = json.loads(Path(domo.env["XDG_CONFIG_HOME"], "maggiordomo/logins.json").read_text())["tokens"].values()
-    with Gateway(domo.env["DOMO_URL"], token) as gateway:
-        for number in range(many - len(before)):
-            gateway.send("PUT", f"/projects/{project}/documents/plan", Document, {"text": str(number)})
-    assert len({event["seq"] for event in domo.json("events")}) >= many
+    events = [event["seq"] for event in domo.json("events")]
+    assert len(events) >= many
+    assert events == list(range(1, len(events) + 1))

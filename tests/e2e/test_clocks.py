@@ -44,15 +44,16 @@ async def start_script(op, script):
 @with_each_cli
 async def test_a_silent_worker_is_stopped_but_not_while_its_tool_runs(world, remote, model, harness):
     op = world.operator
-    await op.patch("/settings", silence_seconds=SILENCE)
+    silence = 3 * SILENCE  # A CLI is silent while it starts, which takes seconds on a busy machine.
+    await op.patch("/settings", silence_seconds=silence)
     await add_cli(op, harness, model)
-    model.next(Run(f"sleep {SILENCE + 2}; {COMMIT}"), Hold(Say("Too late.")))
+    model.next(Run(f"sleep {silence + 2}; {COMMIT}"), Hold(Say("Too late.")))
     model.always(deliver("Done after all."))
     queue = await op.start("Work.")
 
     detail = await stopped(op, queue, "failed", "silent")
 
-    assert f"no output and no note for {SILENCE} seconds" in detail
+    assert f"no output and no note for {silence} seconds" in detail
     assert "silence_seconds" in detail
     assert (await op.queue(queue))["spent"]["tokens"] == 110
     await op.post(f"/queues/{queue}/resume")
