@@ -1,9 +1,9 @@
 import asyncio
 
 import pytest
-from tests.doubles.github import GitHub
 
 from tests.cli.stacks import Domo, environment
+from tests.doubles.github import GitHub
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
 
