@@ -11,6 +11,7 @@ from tests.support.repositories import git
 from tests.support.waiting import eventually
 
 PLAN = "## Partial refunds\n\n1. Add `refund(order, cents)` to `shop/refunds.py`.\n2. Refuse more than the total."
+AT_REST = {("proposed", "proposed"), ("asking", "decision"), ("closed", "closed")}
 USUAL = {
     "triage": {"pipeline": "standard", "reason": "It moves money, so it is worth an audit."},
     "plan": PLAN,
@@ -36,9 +37,8 @@ async def play(sandbox, queue, **lines):
     async def turn_or_rest():
         if order := (await sandbox.claim()).execute:
             return Turn(sandbox, order)
-        pipeline, held = await op.get(f"/pipelines/{queue}"), (await op.queue(queue))["reason"]
-        rests = pipeline["state"] in ("proposed", "closed") or (pipeline["question"] and held == "decision")
-        return pipeline if rests else None
+        pipeline, its_queue = await op.get(f"/pipelines/{queue}"), await op.queue(queue)
+        return pipeline if (pipeline["state"], its_queue["reason"] or its_queue["state"]) in AT_REST else None
 
     while isinstance(turn := await eventually(turn_or_rest, within=60), Turn):
         await (_answer(turn, script) if isinstance(turn.task, orders.StepTask) else turn.end(last_words="212 passed"))
@@ -61,7 +61,7 @@ async def _answer(turn, script):
 
 
 def _tree(turn, commit):
-    for folder in turn.sandbox.world.folder.glob(f"queue-{turn.queue}.*"):
+    for folder in turn.sandbox.world.folder.glob("queue-*"):
         head, tree = git(folder, "rev-parse", "HEAD", "HEAD^{tree}").split()
         if head == commit:
             return tree

@@ -1,4 +1,4 @@
-"""The Observatory in a phone's browser. Nothing here loads a page again: it has to be live."""
+"""The Observatory in a phone's browser. No page is loaded twice, so each has to be live."""
 
 import pytest
 from playwright.async_api import expect
@@ -18,7 +18,7 @@ async def saved(tab, link, path):
 
 
 @pytest.mark.slow
-async def test_a_pipeline_is_started_and_decided_on_a_phone(sandbox, remote, tab, tmp_path):
+async def test_a_pipeline_and_a_gated_queue_are_decided_on_a_phone(world, sandbox, remote, tab, tmp_path):
     await tab.goto("/ui/pipelines")
     await follow(tab, "New pipeline")
     await tab.get_by_label("Task").fill("Refund part of an order")
@@ -54,12 +54,10 @@ async def test_a_pipeline_is_started_and_decided_on_a_phone(sandbox, remote, tab
     await press(tab, "Fix")
     await expect(tab.get_by_role("heading", name="Pending")).to_be_visible()
 
-    pipeline = await play(sandbox, 1, review=found("It has no tests."))
+    pipeline = await play(sandbox, 1)
     assert pipeline["decisions"][-1]["findings"] == ["1-A1"]
-    await tab.get_by_text("Override the verdict").click()
-    await tab.get_by_label("Why it may land").fill("Support needs it today.")
-    await press(tab, f"Merge tree {pipeline['tree'][:8]} anyway")
-    await expect(tab.locator("#decisions")).to_contain_text("Support needs it today.")
+    await press(tab, f"Merge tree {pipeline['tree'][:8]}")
+    await expect(tab.locator("#decisions")).to_contain_text("Merge")
     await play(sandbox, 1)
     await expect(tab.locator("#summary")).to_contain_text("Landed")
     assert git(remote, "rev-parse", "main^{tree}") == pipeline["tree"]
@@ -71,6 +69,17 @@ async def test_a_pipeline_is_started_and_decided_on_a_phone(sandbox, remote, tab
     await follow(tab, "Observatory")
     await expect(tab.locator("#score-claude")).to_contain_text("1 caught in 2 audits")
     await expect(tab.locator("#score-codex")).to_contain_text("1 missed in 2 reviews")
+
+    await world.operator.patch("/projects/shop", audit=True)
+    gated = await world.operator.start("Refund more", agent="claude")
+    await (await sandbox.turn()).deliver(files={"shop/refunds.py": "refund = None\n" * 5})
+    await play(sandbox, gated, audit=found("It refunds nothing."))
+    await tab.goto(f"/ui/queues/{gated}")
+    await follow(tab, "Decide in the Observatory")
+    await tab.get_by_text("Override the verdict").click()
+    await tab.get_by_label("Why it may land").fill("Support needs it today.")
+    await press(tab, "anyway")
+    await expect(tab.locator("#decisions")).to_contain_text("Support needs it today.")
 
     await tab.goto("about:blank")
     requested = []

@@ -67,7 +67,7 @@ def test_the_waterfall_keeps_overlaps_and_cuts_out_waits():
         began = None if start is None else BEGAN + timedelta(seconds=start)
         return record().phases[0].model_copy(update={"key": key, "started_at": began, "seconds": seconds})
 
-    phases = [phase("a", 0, 40), phase("b", 10, 20), phase("next day", 86_400, 59.2), phase("waits", None, 0)]
+    phases = [phase("a", 0, 40), phase("b", 10, 20), phase("check", None, 9), phase("next day", 86_400, 50.2)]
 
-    assert bars(phases) == {"a": Bar(0, 40.8), "b": Bar(10, 20.8), "next day": Bar(40, 60)}
-    assert bars([phase("just begun", 0, 0)]) == {"just begun": Bar(0, 0.8)}
+    assert bars(phases) == {"a": Bar(0, 40.8), "b": Bar(10, 20.8), "check": Bar(40, 9.8), "next day": Bar(49, 51)}
+    assert bars([phase("just begun", 0, 0), phase("waits", None, 0)]) == {"just begun": Bar(0, 0.8)}
