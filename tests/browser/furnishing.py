@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from domo_contracts.runs import EndCause, Usage
 from tests.hub.members import Room
+from tests.observatory.playing import found, play, started
 from tests.support.operator import Operator
 
 ORDERS = '''"""The orders page."""
@@ -104,7 +105,6 @@ async def _furnish_the_night(world, sandbox, landed):
     await op.post(f"/queues/{chat}/messages", text="Does the search have the same problem?")
     await _leave_running(world, await sandbox.turn(), *TRANSCRIPT[:4])
 
-    await op.post("/agents", name="codex", harness="codex")
     await op.start("Write the alt texts.", title="Describe the product images", agent="codex")
     resets_at = datetime.now(UTC) + timedelta(hours=3)
     await (await sandbox.turn()).finish(EndCause.QUOTA, detail="The usage limit is reached.", resets_at=resets_at)
@@ -157,6 +157,34 @@ async def _furnish_the_room(world):
     }
 
 
+async def _furnish_the_observatory(op, sandbox):
+    """A pipeline that waits for a decision: a solo finding, a disputed one, and one outside the change."""
+    await op.post("/agents", name="codex", harness="codex")
+    queue = await started(op, "standard")
+    audits = {
+        "claude": found("Two partial refunds can add up to more than the order.", "Two refunds at once both pass."),
+        "codex": found("`orders` ignores refunds.", file="shop/orders.py"),
+    }
+    responses = {
+        "claude": [{"finding": "1-B1", "stance": "confirm", "reason": "It shows the full total."}],
+        "codex": [{"finding": "1-A2", "stance": "refute", "reason": "The order's row is locked by then."}],
+    }
+    reviews = iter(("Looks fine to me!", found()))
+    await play(
+        sandbox,
+        queue,
+        review=lambda _: next(reviews),
+        audit=audits.get,
+        cross_review=lambda agent: {"responses": responses[agent]},
+    )
+    return {
+        "observatory": "/ui/pipelines",
+        "new-pipeline": "/ui/pipelines/new",
+        "pipeline": f"/ui/pipelines/{queue}",
+        "examination": f"/ui/pipelines/{queue}/examinations/1",
+    }
+
+
 async def furnish(world, sandbox):
     """Returns the addresses of one page of each kind."""
     op = world.operator
@@ -199,6 +227,7 @@ async def furnish(world, sandbox):
     await turn.finish(
         EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! missing lock file"
     )
+    observatory = await _furnish_the_observatory(op, sandbox)
     unattended = await _furnish_the_night(world, sandbox, landed)
     await op.propose("Cache the product images.", "Measure the first paint again.", title="Make the catalogue faster")
     running, turn = await work("Speed up product search", "Find why search takes 2 s, and mend it.", "Add a benchmark.")
@@ -224,6 +253,7 @@ async def furnish(world, sandbox):
         "queue-ready": f"/ui/queues/{ready}",
         "queue-landed": f"/ui/queues/{landed}",
         **unattended,
+        **observatory,
         **room,
         "run": f"/ui/runs/{turn.lease.run}",
         "diff": f"/ui/queues/{ready}/diff",

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.hub.members import room  # noqa: F401
+from tests.observatory.playing import found, play, started
 from tests.support.operator import PASSPHRASE
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
@@ -163,14 +164,26 @@ async def stock_the_room(room):  # noqa: F811
     }
 
 
-async def test_the_gateway(world, stocked, room, sandboxes, hooks):  # noqa: F811
+async def stock_agora(op, sandbox):  # noqa: F811
+    """Returns what each of its operations is to act on."""
+    queue = await started(op, "fast")
+    await play(sandbox, queue, review=found("It refunds too much."))
+    real = {"/pipelines": queue, "/examinations": 1, "finding": "1-R1", "agents": ["claude", "codex"]}
+    operations = ("start_pipeline", "get_pipeline", "choose_pipeline", "triage_pipeline", "decide_pipeline")
+    return dict.fromkeys(
+        (*operations, "propose_from_finding", "read_examined_diff", "export_report", "export_report_page"), real
+    )
+
+
+async def test_the_gateway(world, stocked, sandbox, room, sandboxes, hooks):  # noqa: F811
     op = world.operator
+    await op.post("/agents", name="codex", harness="codex")
+    agora = await stock_agora(op, sandbox)
     await world.add_project("spare")
     await sandboxes("spare")
     for name in ("kept", "spare"):
         await op.put(f"/secrets/{name}", value=f"The secret called {name}")
         await op.put(f"/notifications/{name}", url=hooks.url(name))
-    await op.post("/agents", name="codex", harness="codex")
     await op.post("/agents", name="spare", harness="claude")
     job = {"project": "shop", "schedule": "0 3 * * *", "timezone": "Europe/Rome", "command": "true"}
     jobs = [(await op.post("/cron", name=name, **job))["id"] for name in ("kept", "spare")]
@@ -219,6 +232,7 @@ async def test_the_gateway(world, stocked, room, sandboxes, hooks):  # noqa: F81
         **{name: {"/agents": "far"} for name in ("replace_agent_token", "revoke_agent_token")},
         **{name: {"/agents": "codex"} for name in ("begin_device_log_in", "cancel_device_log_in")},
         **await stock_the_room(room),
+        **agora,
         "sign_in": {"token": "sk-ant-oat01-" + "a" * 95},
     }
     harmless = {

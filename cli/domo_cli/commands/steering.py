@@ -34,7 +34,8 @@ Follow = Annotated[bool, Option("--follow", "-f", help="Then follow it, as `domo
 def report(output: Output, queue: Queue, following: Follower | None) -> None:
     if following is None:
         at_work = queue.state in (QueueState.OPEN, QueueState.LANDING)
-        output.show(queue, *queues.standing(queue), *([queues.next_move(f"domo follow {queue.id}")] * at_work))
+        follow = "domo agora follow" if queue.kind is QueueKind.PIPELINE else "domo follow"
+        output.show(queue, *queues.standing(queue), *([queues.next_move(f"{follow} {queue.id}")] * at_work))
         return
     if not output.as_json:
         say(f"Following queue {queue.id}. Ctrl-C leaves it running.")

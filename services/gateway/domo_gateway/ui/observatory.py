@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hashlib
+from typing import Any
 
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
@@ -18,7 +19,7 @@ _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(
 _POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'; form-action 'none'"
 
 
-async def shown(pipeline: Pipeline) -> dict[str, object]:
+async def shown(pipeline: Pipeline) -> dict[str, Any]:
     found = {each.number: list(wording.defects(pipeline, each)) for each in pipeline.examinations}
     # The newest first, should the time for highlighting run out.
     leads = [defect.lead for number in reversed(found) for defect in found[number]]
