@@ -57,7 +57,7 @@ class Bench:
     `files` has what a branch holds after a phase. By default each phase makes a new tree.
     """
 
-    def __init__(self, kind, script=None, *, files=None, red=(), check="make test", **facts):
+    def __init__(self, kind, script=None, *, files=None, red=(), check=True, **facts):
         gate = kind == "gate"
         self.script, self.files, self.red = script or {}, files or {}, red
         self.asked, self.ending, self._works = [], None, {}

@@ -20,7 +20,7 @@ class Standing(Model):
     title: str
     gate: bool
     author: str | None
-    check: str | None
+    has_check: bool
     round: int
     accepted: bool
     present: bool
@@ -42,7 +42,7 @@ class Standing(Model):
             project=case.project.name,
             gate=case.kind is not QueueKind.PIPELINE,
             author=case.agent,
-            check=case.project.check,
+            has_check=case.project.check is not None,
             present=case.with_agora,
         )
 

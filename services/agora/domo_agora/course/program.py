@@ -63,7 +63,7 @@ class _Program:
             subject = self._build()
         elif round_.setback:
             self._repairs += 1
-            prompt = partial(prompts.repair, round_.task, round_.setback.prompt, self._facts.standing.check)
+            prompt = partial(prompts.repair, round_.task, round_.setback.prompt)
             subject = self._rework(self._subject, PhaseKind.REPAIR, self._repairs, prompt)
         else:
             subject = self._subject
@@ -97,7 +97,7 @@ class _Program:
         replay, facts = self.replay, self._facts
         if facts.kind is not PipelineKind.FAST:
             replay.plan = agreed_plan(replay)
-        prompt = partial(prompts.implement, replay.round.task, replay.plan, facts.standing.check)
+        prompt = partial(prompts.implement, replay.round.task, replay.plan)
         asks = [
             Ask(
                 f"implement-{SEATS[seat]}",
@@ -189,7 +189,6 @@ class _Program:
             prompts.fix,
             subject.task,
             replay.plan,
-            standing.check,
             findings_among(replay.examinations.values(), ids),
             red=check.output if check.passed is False else None,
             note=note,

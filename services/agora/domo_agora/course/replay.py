@@ -137,7 +137,7 @@ class Replay:
         ended = check is not None and (check.run is None or check.passed is not None)
         if not ended and self.live:
             self.moves.append(RunCheck(work.commit))
-        if (check.run if check else self.facts.standing.check) is not None:
+        if check.run is not None if check else self.facts.standing.has_check:
             key, passed = f"check-{examination}", check and check.passed
             outcome = PhaseState.DONE if passed else PhaseState.FAILED
             self.phases[key] = Phase(

@@ -1,7 +1,7 @@
 """All that Agora writes to an agent, from the templates beside this file.
 
-Each prompt stands alone, so a lost session loses nothing. An auditor's prompts are made of the task and the auditors'
-findings, and their functions take nothing else.
+Each prompt stands alone, so a lost session loses nothing. The engine puts the workspace's rules before it, except for an
+auditor. An auditor's prompts are made of the task and the auditors' findings, and their functions take nothing else.
 """
 
 from collections.abc import Sequence
@@ -48,8 +48,8 @@ def ratify(task: str, plan: str) -> str:
     return _render("ratify", task=task, plan=plan)
 
 
-def implement(task: str, plan: str | None, check: str | None) -> str:
-    return _render("implement", task=task, plan=plan, check=check)
+def implement(task: str, plan: str | None) -> str:
+    return _render("implement", task=task, plan=plan)
 
 
 def review(task: str, plan: str | None, work: Work) -> str:
@@ -67,7 +67,6 @@ def cross_review(task: str, own: Sequence[Finding], theirs: Sequence[Finding]) -
 def fix(
     task: str,
     plan: str | None,
-    check: str | None,
     findings: Sequence[Finding],
     *,
     red: str | None,
@@ -76,14 +75,12 @@ def fix(
 ) -> str:
     """`red`: the output of the check, if it failed. `note`: the operator's."""
     share = _share(findings)
-    return _render(
-        "fix", task=task, plan=plan, check=check, findings=findings, share=share, red=red, note=note, gate=gate
-    )
+    return _render("fix", task=task, plan=plan, findings=findings, share=share, red=red, note=note, gate=gate)
 
 
-def repair(task: str, setback: str, check: str | None) -> str:
+def repair(task: str, setback: str) -> str:
     """`setback` is the engine's prompt, in which outside text is fenced already."""
-    return _render("repair", task=task, setback=setback, check=check)
+    return _render("repair", task=task, setback=setback)
 
 
 def retry(prompt: str, answer: str, fault: str) -> str:
