@@ -62,16 +62,18 @@ class Bench:
         self.script, self.files, self.red = script or {}, files or {}, red
         self.asked, self.ending, self._works = [], None, {}
         standing = Standing(
-            **dict.fromkeys(("head", "outcome", "landed_commit")),
             project="shop",
             title="Goodbye",
-            author="ada" if gate else None,
-            check=check,
             gate=gate,
+            author="ada" if gate else None,
+            has_check=check,
             round=0,
             accepted=True,
             present=True,
             landing=False,
+            head=None,
+            outcome=None,
+            landed_commit=None,
         )
         chosen = PipelineKind(kind) if kind and not gate else None
         self.facts = Facts(
@@ -132,7 +134,7 @@ class Bench:
             passed = all(work_of(content).commit != move.commit for content in self.red)
             check = Check(run=1, passed=passed, output="1 failed" * (not passed))
             self.facts = self.facts.checked(
-                number, move.commit, check if self.facts.standing.check else Check(run=None, passed=None)
+                number, move.commit, check if self.facts.standing.has_check else Check(run=None, passed=None)
             )
         elif isinstance(move, ReadWork):
             self.facts = self.facts.in_round(number, work=self._works[move.commit])

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domo_agora.course.moves import Land, Reject, SendBack
+from domo_agora.facts import Taken
 from domo_agora.scores import scoreboard_of, summed
 from domo_contracts.errors import HeadMoved, InvalidInput, NotFound, WrongState
-from domo_contracts.turns import View
+from domo_contracts.turns import Turn, View
 from tests.agora.bench import PLAN, TASK, USUAL, Bench, finding, found, objects, stances, work_of
 
 PLANNING = ["plan-1-a", "plan-1-b", "critique-1-a", "critique-1-b", "merge-1-a", "ratify-1-a", "ratify-1-b"]
@@ -58,6 +59,13 @@ def test_failed_triage_leaves_the_choice_to_the_operator():
     assert bench.keys == ["triage", "triage.2"]
     bench.facts = bench.facts.but(chosen_kind=Bench("fast").facts.kind)
     assert bench.run().status == "approved"
+
+
+def test_triage_whose_run_fails_is_not_waited_for():
+    bench = Bench(None, wants_triage=True)
+    turn = Turn(key="triage.1@1", step=1, agent="ada", state="cancelled", problems=["The key was refused."])
+    bench.facts = bench.facts.but(turns={turn.key: Taken(turn=turn)})
+    assert bench.run().question.detail == "Triage by ada failed: The key was refused. Choose the pipeline yourself."
 
 
 def test_plans_are_made_apart_and_each_is_criticised_by_the_other():
@@ -162,7 +170,7 @@ def test_a_fix_that_changes_nothing_gets_no_new_throw_of_the_dice():
 def test_a_red_check_is_mended_and_no_check_is_no_pass():
     bench = Bench("fast", red=["implement-a"])
     assert (bench.run().status, "1 failed" in bench.prompt("fix-1")) == ("approved", True)
-    pipeline = Bench("fast", check=None).run()
+    pipeline = Bench("fast", check=False).run()
     assert pipeline.question.detail == "The verdict is pending. The project has no check."
 
 

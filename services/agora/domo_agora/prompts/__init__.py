@@ -1,7 +1,7 @@
 """All that Agora writes to an agent, from the templates beside this file.
 
-Each prompt stands alone, so a lost session loses nothing. The engine puts the workspace's rules before it, except for an
-auditor. An auditor's prompts are made of the task and the auditors' findings, and their functions take nothing else.
+Each prompt stands alone, so a lost session loses nothing. The engine puts the workspace's rules before all but an
+auditor's. Those are made of the task and the auditors' findings, and their functions take nothing else.
 """
 
 from collections.abc import Sequence
