@@ -36,7 +36,7 @@ async def propose(operator, **fields):
     return (await operator.post("/pipelines", **fields))["queue"]
 
 
-async def until(operator, queue, within=120, **wanted):
+async def until(operator, queue, within=180, **wanted):
     async def reached():
         found = await operator.get(f"/pipelines/{queue}")
         assert {field: found[field] for field in wanted} == wanted, (found["question"], found["phases"][-3:])

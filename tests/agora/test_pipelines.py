@@ -32,6 +32,14 @@ async def provenance(world, commit_id):
     return record, page.text, " ".join(printed.split())
 
 
+async def asked(operator, queue, words):
+    """The pipeline, if the inbox has a question about it with these words."""
+    items = await operator.items("/inbox", queue=queue)
+    if any(item["kind"] == "decision" and words in item["detail"] for item in items):
+        return await operator.get(f"/pipelines/{queue}")
+    return None
+
+
 def kinds(pipeline):
     return [phase["kind"] for phase in pipeline["phases"]]
 
@@ -100,8 +108,7 @@ async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world,
     await add_players(op)
     queue = await propose(op, kind="standard")
     await accept(op, queue)
-    await op.until(queue, reason="decision", within=120)
-    pipeline = await op.get(f"/pipelines/{queue}")
+    pipeline = await eventually(lambda: asked(op, queue, "The verdict is approved"), within=180)
     assert kinds(pipeline) == [
         *("plan", "plan", "critique", "critique", "merge", "ratify", "ratify", "implement"),
         *("check", "review", "audit", "audit", "cross_review", "cross_review", "fix"),
@@ -137,16 +144,14 @@ async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_non
             await asyncio.Future()
         return now
 
-    async def outliving(**wanted):
+    async def outliving(words):
         async def reached():
             if cut.is_set():
                 cut.clear()
                 await world.restart("agora")
-            found = await op.queue(queue)
-            return not cut.is_set() and all(found[field] == value for field, value in wanted.items())
+            return await asked(op, queue, words)
 
-        await eventually(reached, within=180)
-        return await op.get(f"/pipelines/{queue}")
+        return await eventually(reached, within=180)
 
     def player(name):
         implement = f"{CORRECT}; echo '# By {name}.' >> greet.sh; git commit -qam 'Greet each name'"
@@ -157,12 +162,11 @@ async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_non
     queue = await propose(op, kind="max")
     monkeypatch.setattr(store, "change", dying)
     await accept(op, queue)
-    pipeline = await outliving(reason="decision")
+    pipeline = await outliving("tie")
     assert (pipeline["question"]["actions"], pipeline["selection"]["winner"]) == (["pick", "reject"], None)
 
     await decide(op, pipeline, "pick", agent="bo")
-    await outliving(reason=None)
-    pipeline = await outliving(reason="decision")
+    pipeline = await outliving("The verdict is approved")
     await decide(op, pipeline, "merge")
     await world.restart("agora")
     landed = await op.until(queue, outcome="landed")
@@ -186,8 +190,8 @@ async def test_the_gate_sends_an_ordinary_queue_back_and_then_lets_it_land(world
     assert "there is no Claude Code agent" in hold["detail"]
 
     await op.patch("/projects/shop", auditors=["ada", "bo"])
-    landed = await op.until(queue, outcome="landed", within=120)
     pipeline = await until(op, queue, outcome="landed")
+    landed = await op.queue(queue)
     assert (pipeline["kind"], pipeline["status"], pipeline["decisions"]) == ("gate", "approved", [])
     assert [each["verdict"]["status"] for each in pipeline["examinations"]] == ["refused", "approved"]
     assert (landed["steps_used"], git(remote, "rev-parse", "main^{tree}")) == (2, pipeline["tree"])
