@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 
@@ -66,7 +67,7 @@ class Repository:
         self.merges = []
         """The number of each pull request that the API merged."""
         self.reruns = []
-        self._pulls = {}
+        self._pulls, self._ref_files, self._merged_trees = {}, None, {}
         self._numbers, self.ids = itertools.count(1), itertools.count(1000)
 
     def protect(self, **settings):
@@ -135,6 +136,14 @@ class Repository:
         return tip
 
     def notice_pushes(self):
+        """Each request asks, so git is started only if the files of the branches have changed."""
+        files = {}
+        for path in (self.remote / "packed-refs", *self.remote.glob("refs/heads/**/*")):
+            with suppress(OSError):
+                files[path] = path.read_bytes()
+        if files == self._ref_files:
+            return
+        self._ref_files = files
         listing = git(self.remote, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
         before, self.branches = self.branches, dict(line.split() for line in listing.splitlines())
         for pull in self._pulls.values():
@@ -150,8 +159,10 @@ class Repository:
 
     def merged_tree(self, base, head):
         """None for a conflict."""
-        merged = self._as_github("merge-tree", "--write-tree", base, head)
-        return None if merged.returncode else merged.stdout.strip()
+        if (base, head) not in self._merged_trees:
+            merged = self._as_github("merge-tree", "--write-tree", base, head)
+            self._merged_trees[base, head] = None if merged.returncode else merged.stdout.strip()
+        return self._merged_trees[base, head]
 
     def objection_to_push(self, commit):
         """To the base."""

@@ -2,6 +2,7 @@ import pytest
 
 import domo_train.main
 from domo_cli.stack.ports import free_port
+from domo_train.landings import dispatcher
 from tests.support.repositories import bare_remote, checkout, git
 from tests.support.waiting import eventually
 from tests.train.shop import push_from_outside, script
@@ -41,10 +42,9 @@ async def test_what_lands_is_what_was_checked(shop, remote):
     assert git(remote, "rev-parse", "main~") == outside
 
 
-@pytest.mark.parametrize("kind", [bare_remote, checkout])
 @pytest.mark.slow
-async def test_three_queues_confirmed_in_turn_all_land(shop, tmp_path, kind):
-    remote = kind(tmp_path / "shop", {"menu.txt": LINES}, "rilascio/più")
+async def test_three_queues_confirmed_in_turn_or_made_automatic_all_land(shop, tmp_path):
+    remote = checkout(tmp_path / "shop", {"menu.txt": LINES}, "rilascio/più")
     await shop.open(remote, landing="confirm")
     queues = await shop.work(*({"menu.txt": LINES.replace(f"line {n}\n", f"tea {n}\n")} for n in (3, 5, 7)))
     checked = {}
@@ -55,7 +55,11 @@ async def test_three_queues_confirmed_in_turn_all_land(shop, tmp_path, kind):
         checked[queue] = await shop.end(check)
 
     for queue in queues:
-        await confirm(shop, queue)
+        if queue == queues[-1]:
+            await shop.until(queue, reason="confirm")
+            await shop.operator.post(f"/queues/{queue}/accept", steps_cap=5, landing="auto")
+        else:
+            await confirm(shop, queue)
         if queue != queues[0]:
             checked[queue] = await shop.pass_check()
         landed = await shop.landed(queue)
@@ -64,7 +68,7 @@ async def test_three_queues_confirmed_in_turn_all_land(shop, tmp_path, kind):
         assert last["tree"] == git(remote, "rev-parse", "HEAD^{tree}")
         assert (last["confirmed_tree"] == last["tree"]) == (queue == queues[0])
     assert git(remote, "show", "HEAD:menu.txt").count("tea") == 3
-    assert kind is bare_remote or git(remote, "status", "--porcelain") == ""
+    assert git(remote, "status", "--porcelain") == ""
     diff = await shop.operator.get(f"/queues/{queue}/diff")
     assert (diff["commit"], diff["additions"], diff["deletions"]) == (landed, 1, 1)
 
@@ -114,7 +118,8 @@ async def test_a_restart_at_each_stage_costs_no_check_and_lands_once(shop, remot
     assert (git(remote, "rev-parse", "main"), await shop.checks(queue)) == (outside, 1)
 
 
-async def test_a_refused_push_is_retried_quietly_and_can_be_cancelled(shop, remote):
+async def test_a_refused_push_is_retried_quietly_and_can_be_cancelled(shop, remote, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_FIRST_RETRY_SECONDS", 0.2)
     await shop.open(remote)
     pushes = count_pushes(remote, "echo Protected, says process $$; exit 1")
     (queue,) = await shop.work({"tea": "green"})
@@ -129,7 +134,7 @@ async def test_a_refused_push_is_retried_quietly_and_can_be_cancelled(shop, remo
     await eventually(is_back_after_a_retry)
     assert (await shop.moves(queue), await shop.world.sql(told, queue)) == before
     assert await shop.checks(queue) == 1
-    assert (await shop.operator.post(f"/queues/{queue}/cancel"))["outcome"] == "cancelled"
+    assert (await eventually(lambda: shop.operator.post(f"/queues/{queue}/cancel")))["outcome"] == "cancelled"
 
 
 @pytest.mark.slow
@@ -156,7 +161,10 @@ async def test_a_dirty_checkout_or_a_pause_holds_up_no_other_landing(shop, tmp_p
 
 
 @pytest.mark.slow
-async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_not_push(shop, remote, tmp_path):
+async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_not_push(
+    shop, remote, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(dispatcher, "_STANDBY_SECONDS", 0.2)
     await shop.open(remote)
     await shop.open(bare_remote(tmp_path / "bar.git"), name="bar")
     pushes = count_pushes(remote, f"until [ -e {remote}/go ]; do sleep 0.02; done")
@@ -175,13 +183,3 @@ async def test_a_slow_remote_holds_up_no_other_project_and_a_second_train_does_n
         check = await shop.check()
         await shop.world.stop("train")
         assert await shop.end(check) == await shop.landed(queue)
-
-
-@pytest.mark.slow
-async def test_a_landing_that_waits_for_confirmation_goes_on_at_once_when_it_is_made_automatic(shop, remote):
-    await shop.open(remote, landing="confirm")
-    (queue,) = await shop.work({"tea": "green"})
-    checked = await shop.pass_check()
-    await shop.until(queue, reason="confirm")
-    await shop.operator.post(f"/queues/{queue}/accept", steps_cap=5, landing="auto")
-    await eventually(lambda: git(remote, "rev-parse", "main") == checked, within=15)

@@ -1,5 +1,6 @@
 import pytest
 
+from domo_train.landings import dispatcher
 from tests.support.repositories import commit, git
 from tests.support.waiting import eventually
 from tests.train.yard import LINES
@@ -11,13 +12,14 @@ def menu(number, text):
     return {"menu.txt": LINES.replace(f"line {number}\n", f"{text}\n")}
 
 
-async def test_three_queues_land_in_order_after_a_rebase_and_a_repaired_conflict(shop, gitea):
+async def test_three_queues_land_in_order_after_a_rebase_and_a_repaired_conflict(shop, gitea, monkeypatch):
     async def lands_once_checked(queue):
         before, candidate = gitea.tip(), (await shop.offered(queue))["candidate"]
         assert (gitea.tip(f"domo/{queue}"), gitea.tip()) == (candidate, before)
         gitea.set_status(candidate, "test")
         assert await shop.landed(queue) == candidate == gitea.tip()
 
+    monkeypatch.setattr(dispatcher, "_FIRST_POLL_SECONDS", 0.2)
     gitea.protect(checks=["test"])
     await shop.open_on(gitea)
     first, rebased, conflicting = await shop.work(menu(3, "tea"), menu(20, "milk"), menu(3, "coffee"))

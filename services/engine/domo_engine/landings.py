@@ -27,11 +27,11 @@ routes = Routes[Engine]()
 _BRIEFS_CHARS = 8000
 
 
-async def _is_paused(tx: Tx, queue: QueueRow) -> bool:
+def _is_paused(queue: QueueRow, *, stopped: bool) -> bool:
     # A failure that is not the train's own obstacle is a check that cannot run.
     obstructed = queue.landing_status is not None and queue.landing_status.obstacle is not None
     failed = HoldKind.FAILED in queue.holds and not obstructed
-    return failed or HoldKind.OPERATOR in queue.holds or (await chosen(tx)).stopped
+    return failed or HoldKind.OPERATOR in queue.holds or stopped
 
 
 async def _landing_queue(tx: Tx, queue_id: int, attempt: int) -> QueueRow:
@@ -46,7 +46,8 @@ async def list_requests(ctx: Ctx, _: Nothing) -> api.LandingRequests:
     await ctx.tx.snapshot()
     query = select(QueueRow).where(UNCLOSED_QUEUE, QueueRow.phase == Phase.LANDING)
     queues = (await ctx.tx.scalars(query.order_by(QueueRow.position, QueueRow.id))).unique().all()
-    return api.LandingRequests(items=[await _request(ctx.tx, queue) for queue in queues])
+    stopped = bool(queues) and (await chosen(ctx.tx)).stopped
+    return api.LandingRequests(items=[_request(queue, stopped=stopped) for queue in queues])
 
 
 def _briefs(queue: QueueRow) -> list[str]:
@@ -56,7 +57,7 @@ def _briefs(queue: QueueRow) -> list[str]:
     return [step.report.delivery.brief for step in steps if step.report and step.state in reviewed]
 
 
-async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
+def _request(queue: QueueRow, *, stopped: bool) -> api.LandingRequest:
     assert queue.head is not None
     assert queue.landing_status is not None
     briefs = _briefs(queue)
@@ -76,7 +77,7 @@ async def _request(tx: Tx, queue: QueueRow) -> api.LandingRequest:
         mode=queue.landing or queue.project.landing,
         confirmed_patch=queue.confirmed_patch,
         waived=queue.waived,
-        paused=await _is_paused(tx, queue),
+        paused=_is_paused(queue, stopped=stopped),
         retries=queue.retries,
         status=api.LandingStatus() if unheard else queue.landing_status,
     )
@@ -120,7 +121,8 @@ async def request_check(ctx: Ctx, request: api.CheckRequest) -> api.CheckResult:
 async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
     tx, status = ctx.tx, request.status
     queue = await _landing_queue(tx, request.queue, request.attempt)
-    if status.stage == Stage.PUSHING and not is_pushing(queue) and await _is_paused(tx, queue):
+    asks_leave = status.stage == Stage.PUSHING and not is_pushing(queue)
+    if asks_leave and _is_paused(queue, stopped=(await chosen(tx)).stopped):
         raise WrongState(f"Queue {queue.id} is paused, and must not be pushed.")
     before, queue.landing_status = queue.landing_status, status
     match status.stage:

@@ -53,7 +53,7 @@ class Ledger:
     @staticmethod
     async def of(train: Train, requests: Sequence[LandingRequest]) -> "Ledger":
         async with train.database.begin() as tx:
-            return Ledger(train, [Entry(request, await records.of_request(tx, request)) for request in requests])
+            return Ledger(train, list(map(Entry, requests, await records.of_requests(tx, requests))))
 
     def members(self, entry: Entry) -> list[Entry]:
         """Of its batch, in order, as far as they are listed. Without a batch, just itself."""

@@ -91,7 +91,7 @@ async def has_moved(trip: Trip) -> bool:
 
 
 async def _look_again(trip: Trip) -> None:
-    """The remote may have been slow. What decides on the push is the requests and the check as they are now."""
+    """The remote may have been slow. What decides on the push is the requests as they are now."""
     requests = await trip.train.bus.call(LIST_LANDING_REQUESTS, Nothing())
     listed = {(request.queue, request.attempt): request for request in requests.items}
     project = trip.project
@@ -105,7 +105,7 @@ async def _look_again(trip: Trip) -> None:
     elif trip.project != project:
         trip.look_afresh()
     else:
-        trip.see(recipe=candidates.recipe(trip.request), check=None, rehearsed=True)
+        trip.see(recipe=candidates.recipe(trip.request), rehearsed=True)
 
 
 async def get_leave(trip: Trip) -> bool:

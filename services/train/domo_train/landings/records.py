@@ -1,12 +1,13 @@
 """The record of each landing. A change commits with its event."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from domo_contracts.errors import LeaseLost
@@ -131,16 +132,15 @@ def _columns(landing: Landing) -> dict[str, Any]:
     return {**_adapter().dump_python(landing), "unswept": bool(landing.offered)}
 
 
-async def _first(tx: Tx, query: Select[LandingRow]) -> Landing | None:
-    row = await tx.scalar(query.order_by(LandingRow.attempt.desc()).limit(1))
-    return _landing(row) if row else None
+async def of_requests(tx: Tx, requests: Sequence[LandingRequest]) -> list[Landing]:
+    attempts = {request.queue: request.attempt for request in requests}
+    rows = await tx.scalars(select(LandingRow).where(LandingRow.queue.in_(attempts)).order_by(LandingRow.attempt))
+    last = {row.queue: _landing(row) for row in rows if row.attempt <= attempts[row.queue]}
+    return [await _of_request(tx, request, last.get(request.queue)) for request in requests]
 
 
-async def of_request(tx: Tx, request: LandingRequest) -> Landing:
+async def _of_request(tx: Tx, request: LandingRequest, last: Landing | None) -> Landing:
     """Made when the request is first seen. It goes on with the branch and the pull request of the attempt before."""
-    last = await _first(
-        tx, select(LandingRow).filter_by(queue=request.queue).where(LandingRow.attempt <= request.attempt)
-    )
     if last and last.attempt == request.attempt:
         return last
     landing = Landing(request.queue, request.attempt, request.project.id, request.head)
@@ -152,7 +152,9 @@ async def of_request(tx: Tx, request: LandingRequest) -> Landing:
 
 
 async def latest(tx: Tx, queue: int, head: str) -> Landing | None:
-    return await _first(tx, select(LandingRow).filter_by(queue=queue, head=head))
+    query = select(LandingRow).filter_by(queue=queue, head=head).order_by(LandingRow.attempt.desc())
+    row = await tx.scalar(query.limit(1))
+    return _landing(row) if row else None
 
 
 async def landed(tx: Tx, queue: int | None = None) -> list[Landing]:

@@ -49,6 +49,8 @@ class Connection:
         with self._explaining():
             if base is None:
                 base = await self._default_branch()
+            if base.startswith("-") or base == "HEAD" or (await self._git.run("check-ref-format", base_ref(base))).code:
+                raise RepositoryUnusable(f"{base!r} cannot be the name of a branch. Give a base such as main.")
             await self._tip(base)
             if self._local and await self._local.is_shallow():
                 raise RepositoryUnusable(failures.shallow(self._remote.repo))
@@ -190,8 +192,6 @@ class Connection:
         return branches[0]
 
     async def _tip(self, base: str) -> str:
-        if base.startswith("-") or base == "HEAD" or (await self._git.run("check-ref-format", base_ref(base))).code:
-            raise RepositoryUnusable(f"{base!r} cannot be the name of a branch. Give a base such as main.")
         branches = await self._branches()
         if base not in branches:
             raise RepositoryUnusable(f"{self._remote.repo} has no branch {base!r}. {_choose_from(list(branches))}")

@@ -61,8 +61,9 @@ async def leaks(
         hits = [(places[name], needle) async for name, needle in _search_objects(repository, places, needles)]
         for each in written:
             hits += [(f"A name in commit {each.commit[:12]}", hit) for hit in _found(each.path.encode(), needles)]
-        store = repository.large_files_of(queue)
-        for pointer, path in (await lfs.pointers(repository.git, head, *(f"^{fork}" for fork in work.forks))).items():
+        store, own = repository.large_files_of(queue), (head, *(f"^{fork}" for fork in work.forks))
+        pointers = await lfs.pointers(repository.git, *own) if store.folder.exists() else {}
+        for pointer, path in pointers.items():
             if store.has(pointer):
                 hits += [(f"`{path}`", needle) for needle in await _search(lfs.chunks_of(store.path(pointer)), needles)]
         known = await _in_commits(repository, work.forks, {needle for _, needle in hits}) if hits else set()

@@ -51,8 +51,9 @@ class Fetcher:
 
     async def objections(self, commit: str) -> list[str]:
         """Against landing the commit on the base."""
+        if not (links := await links_in(self._repository, commit)):
+            return []
         in_base, reasons = await links_in(self._repository, self._base_commit), []
-        links = await links_in(self._repository, commit)
         unchanged = {(link.url, link.commit) for link in in_base}
         changed = [link for link in links if (link.url, link.commit) not in unchanged]
         if changed and len(links) > limits.SUBMODULES:
