@@ -6,6 +6,7 @@ import pytest
 
 from domo_contracts.errors import RepositoryUnusable
 from domo_contracts.forges import Way
+from domo_contracts.landings import PullLink
 from domo_train.forges.interface import CheckState, Merge, PullState, Reviews
 from tests.support.repositories import git
 from tests.support.waiting import eventually
@@ -30,6 +31,9 @@ async def test_a_pull_request_is_opened_once_and_merged_only_if_checked_approved
         pull = await forge.open_pull("domo/1", "main", "Tè 🍵", "Boiled it.")
         assert (pull.state, pull.head, pull.base, pull.title) == (PullState.OPEN, first, "main", "Tè 🍵")
         assert pull.url.startswith(host.page)
+        links = [(pull.number, pull.url), (pull.number, "https://moved.invalid/1"), (99, pull.url)]
+        found = [await forge.pull_at(PullLink(number=number, url=url)) for number, url in links]
+        assert (found[0].head, *found[1:]) == (first, None, None)
         assert (await forge.open_pull("domo/1", "main", "Again", "")).number == pull.number
         await forge.edit_pull(pull.number, "Add tea", "long " * 20_000)
         assert "cut from 100,000" in (await forge.pull(pull.number)).body

@@ -8,6 +8,7 @@ import pytest
 from domo_contracts.forges import Way
 from domo_train.forges.interface import CheckState
 from tests.forges.desk import Desk
+from tests.support.repositories import git
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,15 @@ async def test_a_jobs_log_the_ways_to_land_and_a_token_that_only_reads(gitea, tm
 
         gitea.ask("PATCH", "", has_pull_requests=True, allow_fast_forward_only_merge=False)
         assert (await forge.rules("main")).way is Way.PUSH
+        assert "will show as closed" in (await desk.inspect(no_ci=True)).warnings[0]
+        landed = desk.push("domo/1", {"tea": "green"})
+        pull = await forge.open_pull("domo/1", "main", "Add tea", "")
+        git(gitea.clone, "push", "--quiet", "origin", "HEAD:main")
+        assert not await forge.mark_merged(pull.number, landed)
+        gitea.ask("PATCH", "", has_pull_requests=True, allow_manual_merge=True)
+        assert await forge.mark_merged(pull.number, landed)
+        assert await forge.merged_as(pull.number) == landed
+
         gitea.protect(checks=["ci / *"])
         rules = await forge.rules("main")
         assert rules.reports(*rules.required_checks, [check]) == [check]

@@ -2,11 +2,14 @@
 
 import asyncio
 import dataclasses
+import time
 
 import pytest
 
 from domo_contracts.errors import RateLimited, RepositoryUnusable
 from domo_contracts.forges import Way
+from domo_train.forges.addresses import Location, locate
+from domo_train.forges.github import write_gap
 from domo_train.forges.interface import CheckState, Merge, Reviews
 from domo_train.repositories.store import Repositories
 from tests.doubles.github import APP, app_key
@@ -101,8 +104,7 @@ async def test_each_answer_to_a_merge_and_each_lost_one(github, desk):
         assert (github.merges, github.asked["merge"]) == ([pull.number], 5)
 
 
-@pytest.mark.parametrize("kind", ["primary", "secondary"])
-async def test_nothing_is_sent_while_a_rate_limit_holds(github, desk, kind):
+async def test_writes_are_spaced_and_nothing_is_sent_while_a_rate_limit_holds(github, desk, monkeypatch):
     async def read():
         try:
             async with desk.connect() as forge:
@@ -110,11 +112,20 @@ async def test_nothing_is_sent_while_a_rate_limit_holds(github, desk, kind):
         except RateLimited as error:
             waits.append(error.members["retry_after"])
 
-    waits = []
-    github.limit_rate(kind, 1)
+    assert (
+        write_gap(Location("https://api.github.com", "team", "shop")),
+        write_gap(locate(desk.project.forge_access)),
+    ) == (1, 0)
+    monkeypatch.setattr("domo_train.forges.github.write_gap", lambda _: 0.3)
+    began, waits = time.monotonic(), []
+    for _ in range(2):
+        async with desk.connect() as forge:
+            await forge.may_open_pulls("main")
+    assert time.monotonic() - began >= 0.3
+
+    github.limit_rate("secondary", 1)
     await eventually(read)
-    assert 1 <= waits[0] <= 2
-    assert (github.too_soon, len(github.urls)) == (0, 2)
+    assert (waits[0], github.too_soon, len(github.urls)) == (1, 0, 4)
 
 
 async def test_the_token_follows_a_redirect_only_within_the_forge_and_is_never_quoted(github, desk):

@@ -28,9 +28,9 @@ class Shop:
         usual = {"min_docs": [], "check": "make test", "landing": "auto"}
         return await self.operator.post("/projects", name=name, repo=str(repo), **{**usual, **fields})
 
-    async def open_on(self, forge, **fields):
+    async def open_on(self, forge, *, secret=None, **fields):
         """A project that lands by pull request, with no check but the forge's."""
-        await self.operator.put("/secrets/forge", value=forge.token)
+        await self.operator.put("/secrets/forge", value=secret or forge.token)
         return await self.open(**{**forge.project, "check": None, **fields})
 
     async def claim(self):

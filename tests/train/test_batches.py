@@ -12,7 +12,7 @@ from domo_train.landings.records import Landing
 from tests.support.repositories import git
 from tests.support.waiting import eventually
 from tests.train.shop import push_from_outside, script
-from tests.train.yard import project, request
+from tests.train.yard import KEY, project, request
 
 
 def member(queue, asked=None, **facts):
@@ -117,22 +117,29 @@ async def test_queues_that_fail_together_never_both_land_and_an_outside_push_is_
 
 
 @pytest.mark.slow
-async def test_a_cancel_or_a_pause_breaks_a_batch_up_and_a_crash_does_not(shop, remote):
+async def test_a_cancel_a_pause_or_a_new_secret_breaks_a_batch_up_and_a_crash_does_not(shop, remote):
     await shop.open(remote)
-    paused, cancelled, one, other = await shop.together(*({name: "1"} for name in ("a", "b", "c", "d")))
+    changes = {"a": "1"}, {"b": "1"}, {"c": "1"}, {"key": KEY}, {"d": "1"}
+    paused, cancelled, one, leaking, other = await shop.together(*changes)
+    await shop.operator.patch("/settings", external_slots=0)
     whole = await shop.check()
     await shop.operator.post(f"/queues/{cancelled}/cancel")
-    await shop.status_with(other, lambda status: status["batch"] == [paused, one, other])
+    await shop.status_with(other, lambda status: status["batch"] == [paused, one, leaking, other])
     await shop.end(whole)
 
     smaller = await shop.check()
-    assert await shop.files_under(smaller) == ["a", "c", "d", "menu.txt"]
+    assert await shop.files_under(smaller) == ["a", "c", "d", "key", "menu.txt"]
     await shop.world.stop("train")
     await shop.end(smaller)
     await shop.operator.post(f"/queues/{paused}/pause")
     await shop.world.start("train")
 
+    screened = await shop.check()
+    await shop.operator.put("/secrets/late", value=KEY)
+    await shop.end(screened)
+
     last = await shop.check()
+    assert "holds the secret `late`" in (await shop.moves(leaking))[-1]["status"]["reasons"][0]
     await shop.world.restart("train")
     script(remote / "hooks/pre-receive", f"touch {remote}/begun; until [ -e {remote}/go ]; do sleep 0.02; done")
     await shop.end(last)

@@ -81,6 +81,12 @@ async def test_squash_and_author(yard):
     assert squashed.tree == rebased.tree
 
 
+async def test_only_for_a_forge_are_commands_taken_out_of_a_message(yard):
+    commit(yard.agent, {"a": "a"}, "Più tè, fixes #1")
+    subjects = [yard.log((await yard.build(forge=forge)).commit) for forge in ("none", "gitea")]
+    assert subjects == [["Più tè, fixes #1"], ["Più tè, fixes issue #1"]]
+
+
 @pytest.mark.parametrize("merge", ["rebase", "squash"])
 async def test_a_conflict_that_was_resolved_by_merging_does_not_come_back(yard, merge):
     commit(yard.agent, menu(l3="tea"))

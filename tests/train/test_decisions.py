@@ -26,7 +26,8 @@ PASSED, FAILED, RUNNING = (CheckResult(run=1, passed=passed) for passed in (True
         (Stage.CHECKING, {}, {"check": FAILED}, Move.TURN_RED),
         (Stage.CHECKING, {"paused": True}, {}, Move.STAND_ASIDE),
         (Stage.CHECKING, {"mode": "confirm"}, {"check": PASSED}, Move.ASK_OPERATOR),
-        (Stage.CHECKING, {}, {"check": PASSED, "base_commit": "base"}, Move.REHEARSE),
+        (Stage.CHECKING, {}, {"check": PASSED, "base_commit": "base"}, Move.SCREEN),
+        (Stage.CHECKING, {}, {"check": PASSED, "base_commit": "base", "screened": True}, Move.REHEARSE),
         (Stage.CONFIRMING, {"mode": "confirm", "confirmed_patch": "older"}, {"base_commit": "newer"}, Move.WAIT),
         (Stage.CONFIRMING, {"mode": "confirm", "confirmed_patch": "patch"}, {}, Move.STAND_ASIDE),
         (Stage.PUSHING, {"paused": True}, {"turn": False}, Move.FETCH),
@@ -40,7 +41,7 @@ def test_next_move(stage, asked, seen, move):
 
 def test_no_facts_lead_to_a_push_that_was_not_checked_and_confirmed_as_required():
     pushes = 0
-    for stage, command, mode, confirmed, paused, base, check in itertools.product(
+    for stage, command, mode, confirmed, paused, base, check, screened in itertools.product(
         Stage,
         ("make test", None),
         ("auto", "confirm"),
@@ -48,13 +49,16 @@ def test_no_facts_lead_to_a_push_that_was_not_checked_and_confirmed_as_required(
         (False, True),
         (None, "base", "newer"),
         (None, PASSED, FAILED, RUNNING),
+        (False, True),
     ):
         asked = request(project=project(check=command), mode=mode, confirmed_patch=confirmed, paused=paused)
-        move = next_move(replace(BUILT, stage=stage), asked, Seen(True, "recipe", base, check=check, rehearsed=True))
+        seen = Seen(True, "recipe", base, screened=screened, check=check, rehearsed=True)
+        move = next_move(replace(BUILT, stage=stage), asked, seen)
         if move is Move.ASK_OPERATOR:
             assert check is PASSED or command is None
         if move is Move.PUBLISH:
             pushes += 1
+            assert screened or stage is Stage.PUSHING
             assert (base, paused, stage in FINAL) == ("base", False, False)
             assert check is PASSED or command is None
             assert confirmed == "patch" or (mode == "auto" and command)

@@ -10,7 +10,7 @@ from domo_train.forges.interface import Check, CheckState, PullRequest, PullStat
 from domo_train.landings.decisions import next_move
 from domo_train.landings.moves import Branch, Halt, Move, Seen
 from domo_train.landings.pulls import wording
-from domo_train.landings.pulls.decisions import judged
+from domo_train.landings.pulls.decisions import asks_for_review, judged
 from domo_train.landings.records import Landing
 from tests.train.yard import project, request
 
@@ -19,7 +19,9 @@ BUILT = Landing(1, 1, 1, "head", Stage.CHECKING, "recipe", "base", "candidate", 
 OFFERED = replace(BUILT, offered=("older", "candidate"), described=True)
 GREEN = replace(OFFERED, checks=(RequiredCheck(name="test", state="passed"),))
 RULES = Rules(Way.MERGE, required_checks=("test",))
-READY = Seen(True, "recipe", "base", rehearsed=True, branch=Branch("candidate", PULL), rules=RULES, reviews=Reviews())
+WAITING = {"checks": (RequiredCheck(name="test", state="missing"),)}
+ON_FORGE = {"branch": Branch("candidate", PULL), "rules": RULES, "reviews": Reviews()}
+READY = Seen(True, "recipe", "base", screened=True, rehearsed=True, **ON_FORGE)
 PASSED, FAILED, PENDING = (Check("test", CheckState(state), 5) for state in ("passed", "failed", "pending"))
 
 
@@ -40,6 +42,12 @@ def pull(commit="candidate", **fields):
         ({}, {}, {"base_commit": "newer"}, Move.BUILD),
         ({}, {}, {"base_commit": "newer", **pull("older")}, Move.BUILD),
         ({}, {}, pull("older"), Move.OFFER),
+        ({}, {}, pull("older") | {"screened": False}, Move.SCREEN),
+        ({}, {}, {"screened": False}, Move.SCREEN),
+        (WAITING, {}, {"base_commit": None}, Move.WAIT),
+        (WAITING, {}, pull(mergeable=False) | {"base_commit": None}, Move.FETCH),
+        (WAITING, {}, pull(mergeable=False) | {"base_commit": "newer"}, Move.BUILD),
+        (WAITING, {}, pull(mergeable=False), Move.WAIT),
         ({}, {}, pull("theirs"), "never overwrites"),
         ({}, {}, pull(mergeable=None), Move.AWAIT_FORGE),
         ({}, {}, pull(mergeable=None) | {"patient": False}, Move.MERGE),
@@ -113,6 +121,24 @@ def test_a_waiver_covers_only_silence_past_the_deadline_on_the_same_patch(report
     wish = asked(waived=Waived(patch=patch, checks=("test",)))
     (check,), _ = judged(replace(OFFERED, rerun=rerun), wish, RULES, reports, overdue=overdue)
     assert check.state == state
+
+
+def test_the_name_of_a_check_does_not_ask_for_a_review():
+    assert asks_for_review("At least 1 approving review is required by reviewers with write access.")
+    assert asks_for_review("Does not have enough approvals")
+    assert not asks_for_review('Required status check "dependency-review" is expected.')
+
+
+def test_a_commits_message_closes_nothing_and_skips_no_check():
+    disarmed = {
+        "Fixes #1, CLOSED: a/b#2, resolve\nGH-3": "Fixes issue #1, CLOSED: issue a/b#2, resolve\nissue GH-3",
+        "reopens#4, fix https://forge/a/b/issues/5": "reopens issue #4, fix issue https://forge/a/b/issues/5",
+        "[Skip CI] Tea [no ci]\n\nskip-checks: true": "(Skip CI) Tea (no ci)\n\n(skip-checks: true)",
+    }
+    assert {message: wording.without_commands(message) for message in disarmed} == disarmed
+    harmless = "Fix the prefix #1 of @cache, as in https://forge/a/b/issues/5\n\nSigned-off-by: A <a@b>"
+    assert wording.without_commands(harmless) == harmless
+    assert "[skip ci]" not in wording.merge_message(asked(title="[skip ci] Tea"))
 
 
 def test_titles_and_briefs_mention_nobody_and_close_nothing():

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from domo_train.landings import dispatcher
+from tests.doubles.github import APP, app_key
 from tests.support.repositories import commit, git
 from tests.support.waiting import eventually
 from tests.train.shop import push_from_outside
@@ -68,11 +70,12 @@ async def test_late_and_paged_checks_rate_limits_and_a_fast_forward(shop, github
         assert not [path for path in folder.rglob("*") if path.is_file() and github.token.encode() in path.read_bytes()]
 
 
-async def test_a_review_an_undecided_forge_refusals_and_a_lost_reply_end_in_one_merge(shop, github):
+async def test_as_an_app_a_review_an_undecided_forge_refusals_and_a_lost_reply_end_in_one_merge(shop, github):
     protect_for_merging(github, reviews=1)
     # Somebody opens the pull request just before the train does.
     github.ci = lambda made: (github.report(made, "test"), github.open_pull("domo/1"))
-    await shop.open_on(github)
+    github.token = "no token works"
+    await shop.open_on(github, secret=app_key(), forge_app=APP)
     (queue,) = await shop.work({"tea": "green"})
     status = (await shop.until(queue, reason="review"))["landing_status"]
     assert status["pull"]["url"] in (await shop.inbox(queue))["review"]["detail"]
@@ -119,20 +122,26 @@ async def test_a_red_check_is_retried_once_and_then_repaired_while_the_next_queu
     assert (len(github.pulls), "Took sugar instead." in github.pulls[1].body) == (2, True)
 
 
-async def test_a_protected_path_is_not_pushed_unasked_and_a_silent_check_needs_a_waiver(shop, github):
-    await shop.open_on(github, required_checks=["test"], checks_seconds=1)
+async def test_a_protected_path_is_not_pushed_unasked_a_retry_is_a_new_commit_and_silence_needs_a_waiver(shop, github):
+    await shop.open_on(github, check="make test", required_checks=["test"], checks_seconds=1, retry_flaky=True)
     (queue,) = await shop.work({".github/workflows/ci.yml": "on: never"})
+    flaky = await shop.pass_check()
+    github.set_status(flaky, "test", "failure")
     assert "Confirm to push it" in await shop.obstacle(queue, "confirm")
     assert github.asked["push_branch"] == 0
     waive = f"/queues/{queue}/waive"
     assert (await shop.operator.refused("POST", waive, reason="Early"))["code"] == "wrong_state"
     await shop.operator.post(f"/queues/{queue}/land")
 
+    again = await shop.check()
+    assert github.tip(f"domo/{queue}") == flaky != again.task.commit
+    await shop.end(again)
     assert "No verdict has come in time from: test." in await shop.obstacle(queue, "waiver")
     candidate = (await shop.inbox(queue))["waiver"]["commit"]
     assert (await shop.operator.refused("POST", waive, reason="Old", commit="0" * 7))["code"] == "head_moved"
     await shop.operator.post(waive, reason="CI is down.", commit=candidate)
-    assert await shop.landed(queue) == candidate == github.tip()
+    assert await shop.landed(queue) == candidate == github.tip() == again.task.commit
+    assert (tree(github, flaky), list(github.pulls)) == (tree(github, candidate), [1])
     assert (await shop.moves(queue))[-1]["status"]["checks"] == [{"name": "test", "state": "waived", "url": None}]
     assert "queue.waived" in await shop.operator.event_types(queue)
     assert len((await shop.operator.queue(queue))["steps"]) == 1
@@ -170,13 +179,18 @@ async def test_what_people_do_to_a_pull_request_is_noticed_and_never_undone(shop
 
 
 @pytest.mark.slow
-async def test_a_merge_that_leaves_an_unchecked_tree_is_brought_to_the_operator(shop, github):
+async def test_a_merge_that_leaves_an_unchecked_tree_is_brought_to_the_operator(shop, github, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_FIRST_POLL_SECONDS", 600)  # So only the resume has it look again.
     protect_for_merging(github)
-    github.ci = lambda made: github.report(made, "test")
     await shop.open_on(github)
     first = github.hold("merge", after=False)
     (queue,) = await shop.work({"tea": "green"})
-    await first.reached()
+    waiting = (await shop.offered(queue))["candidate"]
+    github.ci = lambda made: github.report(made, "test")
+    github.ci(waiting)
+    monkeypatch.setattr(dispatcher, "_FIRST_POLL_SECONDS", 0.1)
+    await shop.resume(queue)
+    await eventually(first.met.is_set, within=20)
     outside = push_from_outside(github.remote, {"milk": "cold"})
     second = github.hold("merge", after=False)
     first.release()

@@ -7,9 +7,8 @@ from domo_train.landings.candidates import keeps_the_patch
 from domo_train.repositories import contents
 from domo_train.repositories.leaks import leaks
 from tests.support.repositories import commit, git
-from tests.train.yard import LINES, request
+from tests.train.yard import KEY, LINES, request
 
-KEY = "sk-dummy-più-0123456789"
 MARKED = "<<<<<<< HEAD\r\ntea\r\n=======\r\ncoffee\r\n>>>>>>> theirs\r\n"
 
 

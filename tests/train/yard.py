@@ -9,6 +9,7 @@ from domo_train.landings.candidates import build
 from domo_train.remotes.connection import Remotes
 from tests.support.repositories import git
 
+KEY = "sk-dummy-più-0123456789"
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 
 

@@ -206,6 +206,14 @@ class ClosedQueues(Model):
     items: list[ClosedQueue]
 
 
+class LandingResumed(Event):
+    """The operator resumed a queue that is landing, which has the train look at once, whether or not it was held."""
+
+    source: ClassVar = ENGINE
+    type: ClassVar = "landing.resumed"
+    queue: int
+
+
 class LandingMoved(Event):
     source: ClassVar = TRAIN
     type: ClassVar = "landing.moved"

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from domo_contracts import queues as api
 from domo_contracts.calls import Command
 from domo_contracts.errors import HeadMoved, InvalidInput, WrongState
+from domo_contracts.landings import LandingResumed
 from domo_contracts.projects import LandingMode
 from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunKind, RunOffered
@@ -126,6 +127,7 @@ async def resume(tx: Tx, queue: QueueRow, _: Nothing) -> None:
             step.state, step.seconds = StepState.PENDING, 0
     if status := queue.landing_status:
         queue.retries += 1
+        tx.emit(LandingResumed(queue=queue.id))
         if status.obstacle and not status.obstacle.vault_locked:
             queue.landing_status = status.model_copy(update={"obstacle": None})
     for run in queue.runs:

@@ -46,6 +46,14 @@ class Standing:
     quiet_until: float = 0
     refusals: int = 0
     """For a rate limit, in a row."""
+    write_gap: float = 0
+    next_write: float = 0
+
+    async def wait_to_write(self) -> None:
+        now = time.monotonic()
+        turn = max(now, self.next_write)
+        self.next_write = turn + self.write_gap
+        await asyncio.sleep(turn - now)
 
     def remember(self, url: str, reply: httpx.Response) -> None:
         self.replies.pop(url, None)
@@ -117,6 +125,8 @@ class Api:
         self, method: str, path: str, body: Json = None, *, query: Query | None = None, allow: Collection[int] = ()
     ) -> httpx.Response:
         """Raises unless the status is 2xx or in `allow`."""
+        if method != "GET":
+            await self.standing.wait_to_write()
         self._keep_quiet()
         url = httpx.URL(self.url + path, params=query)
         for _ in range(_REDIRECTS):

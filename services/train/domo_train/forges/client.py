@@ -10,6 +10,7 @@ import httpx
 
 from domo_contracts import limits
 from domo_contracts.errors import RateLimited, RepositoryUnusable
+from domo_contracts.landings import PullLink
 from domo_contracts.values import clipped
 from domo_train.forges.addresses import Location
 from domo_train.forges.api import Api, Json, NoAnswer
@@ -43,7 +44,7 @@ class Client(Forge, ABC):
     async def last_commits(self, base: str, count: int) -> list[str]: ...
 
     @abstractmethod
-    async def examine(self, findings: Findings) -> None:
+    async def examine(self, rules: Rules, findings: Findings) -> None:
         """Adds what only this kind of forge can lack."""
 
     @abstractmethod
@@ -73,6 +74,11 @@ class Client(Forge, ABC):
 
     async def pull(self, number: int) -> PullRequest:
         return self._pull(await self._api.get(f"{self._repo}/pulls/{number}"))
+
+    async def pull_at(self, link: PullLink) -> PullRequest | None:
+        reply = await self._api.send("GET", f"{self._repo}/pulls/{link.number}", allow=(404,))
+        pull = self._pull(self._api.json(reply)) if reply.is_success else None
+        return pull if pull and pull.url == link.url else None
 
     async def edit_pull(self, number: int, title: str, body: str) -> None:
         await self._api.send("PATCH", f"{self._repo}/pulls/{number}", _fitted(title, body))

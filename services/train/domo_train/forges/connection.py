@@ -4,7 +4,6 @@ import hashlib
 import os
 import ssl
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -27,7 +26,7 @@ from domo_train.remotes.credentials import read_secret
 class Forges:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._standings = defaultdict[tuple[str, bytes], Standing](Standing)
+        self._standings: dict[tuple[str, bytes], Standing] = {}
         self._installations: dict[tuple[Location, str, bytes], apps.Installation] = {}
 
     @asynccontextmanager
@@ -69,8 +68,9 @@ class Forges:
             raise RepositoryUnusable("Only GitHub has Apps. Remove `forge_app`, and store a token.")
         secret = await read_secret(self._bus, access.secret)
         fingerprint = hashlib.sha256(secret.encode()).digest()
-        standing = self._standings[location.api, fingerprint]
-        headers = github.headers(location) if access.kind is ForgeKind.GITHUB else {}
+        on_github = access.kind is ForgeKind.GITHUB
+        headers, gap = (github.headers(location), github.write_gap(location)) if on_github else ({}, 0)
+        standing = self._standings.setdefault((location.api, fingerprint), Standing(write_gap=gap))
         async with client(location.api, _trust(os.environ.get("GIT_SSL_CAINFO")), headers) as http:
             if access.app is None:
                 yield Api(http, location.api, standing, access.secret, _token(secret, access.secret)), None

@@ -116,6 +116,11 @@ class Gitea(Client):
             return Merge.HEAD_MOVED
         return Merge.NOT_YET if "try again later" in said else Merge.REFUSED
 
+    async def mark_merged(self, number: int, commit: str) -> bool:
+        wanted = {"Do": "manually-merged", "MergeCommitID": commit}
+        reply = await self._api.send("POST", f"{self._repo}/pulls/{number}/merge", wanted, allow=(403, 405, 409, 422))
+        return reply.is_success
+
     async def merged_as(self, number: int) -> str | None:
         commit: str | None = (await self._api.get(f"{self._repo}/pulls/{number}"))["merge_commit_sha"]
         return commit
@@ -128,9 +133,15 @@ class Gitea(Client):
         query = {"sha": base, "limit": str(count), "stat": "false", "files": "false", "verification": "false"}
         return [commit["sha"] for commit in await self._api.get(f"{self._repo}/commits", query)]
 
-    async def examine(self, findings: Findings) -> None:
-        if not (await self.repository())["has_pull_requests"]:
+    async def examine(self, rules: Rules, findings: Findings) -> None:
+        repository = await self.repository()
+        if not repository["has_pull_requests"]:
             findings.problems.append(f"{self._location} has pull requests turned off. Turn them on in its settings.")
+        if rules.way is Way.PUSH and not any(map(repository.get, ("allow_manual_merge", "autodetect_manual_merge"))):
+            findings.warnings.append(
+                "Work lands by a push, so its pull request will show as closed, and will not close its issue. "
+                "Allow the merge style 'Fast-forward only' or 'Manually merged' in the repository's settings."
+            )
         if (
             any(map(_is_job, findings.seen))
             and await self._api.find(f"{self._repo}/actions/runs", {"limit": 1}) is None

@@ -19,8 +19,17 @@ _STATUSES = {"success": CheckState.PASSED, "pending": CheckState.PENDING}
 
 def headers(location: Location) -> dict[str, str]:
     """An Enterprise Server refuses a version that is newer than itself, so it is left to choose."""
-    version = {} if location.api.endswith("/api/v3") else {"X-GitHub-Api-Version": "2026-03-10"}
+    version = {} if _is_server(location) else {"X-GitHub-Api-Version": "2026-03-10"}
     return {"Accept": "application/vnd.github+json", **version}
+
+
+def write_gap(location: Location) -> float:
+    """The seconds that GitHub's own hosts ask for between writes."""
+    return 0 if _is_server(location) else 1
+
+
+def _is_server(location: Location) -> bool:
+    return location.api.endswith("/api/v3")
 
 
 class GitHub(Client):
@@ -113,6 +122,9 @@ class GitHub(Client):
             return Merge.HEAD_MOVED
         return Merge.NOT_YET if "Base branch was modified" in said or "already in progress" in said else Merge.REFUSED
 
+    async def mark_merged(self, number: int, commit: str) -> bool:
+        return False  # It notices by itself.
+
     async def merged_as(self, number: int) -> str | None:
         events = await self._api.linked(f"{self._repo}/issues/{number}/events")
         return next((event["commit_id"] for event in events if event["event"] == "merged"), None)
@@ -125,7 +137,7 @@ class GitHub(Client):
         commits = await self._api.get(f"{self._repo}/commits", {"sha": base, "per_page": count})
         return [commit["sha"] for commit in commits]
 
-    async def examine(self, findings: Findings) -> None:
+    async def examine(self, rules: Rules, findings: Findings) -> None:
         if self._app_permissions is not None:
             workflows = "workflows" in self._app_permissions
         else:  # Only a classic token says what it may do.

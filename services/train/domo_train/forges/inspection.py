@@ -26,7 +26,7 @@ async def inspect(remotes: Remotes, query: ForgeQuery) -> ForgeReport:
             await _try_writing(remotes, forge, query, findings)
             suggested = await _try_checks(forge, query, rules, findings)
             await _try_issues(forge, query, findings)
-            await forge.examine(findings)
+            await forge.examine(rules, findings)
     except TimeoutError:
         raise RepositoryUnusable(failures.unreachable(f"The forge of {remote.repo}")) from None
     if rules.way is None:

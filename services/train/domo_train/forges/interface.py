@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from domo_contracts.forges import Way
+from domo_contracts.landings import PullLink
 
 
 class PullState(StrEnum):
@@ -133,7 +134,8 @@ class Forge(Protocol):
     async def open_pull(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         """Or returns the one that is open already."""
 
-    async def pull(self, number: int) -> PullRequest: ...
+    async def pull_at(self, link: PullLink) -> PullRequest | None:
+        """None unless it is this repository's. A project can move, and its number then names a stranger's."""
 
     async def edit_pull(self, number: int, title: str, body: str) -> None: ...
 
@@ -153,6 +155,9 @@ class Forge(Protocol):
 
     async def merge(self, number: int, commit: str, rules: Rules, message: str) -> MergeResult:
         """For `Way.MERGE`. `message` is that of a squash or a merge commit. Afterwards, fetch and compare trees."""
+
+    async def mark_merged(self, number: int, commit: str) -> bool:
+        """Says that a push of that commit has landed it. False if the forge cannot be told so."""
 
     async def merged_as(self, number: int) -> str | None:
         """The commit at which a merged pull request left the base, whoever merged it."""

@@ -14,6 +14,7 @@ from domo_contracts.landings import LandingRequest
 from domo_contracts.projects import MergeMethod
 from domo_runtime.git import GitFailed
 from domo_runtime.scratch import scratch_in
+from domo_train.landings.pulls.wording import without_commands
 from domo_train.landings.trailers import with_trailer
 from domo_train.repositories.diffs import patch_identity
 from domo_train.repositories.history import Work, own_work
@@ -149,24 +150,26 @@ class _Builder:
             return rebased
         # A rebase skips merge commits, and with them the conflicts that they resolved. So the work as a whole decides
         # what lands, and it lands as one commit unless the rebase came to the same.
-        tree = await merged(self._repository, self._work.forks, base.id, self._request.head)
+        head, forks = await self._read(self._request.head), self._work.forks
+        tree = head.tree if forks == [base.id] else await merged(self._repository, forks, base.id, head.id)
         if isinstance(tree, Conflict):
             return tree
         if rebased and rebased.tree == tree:
             return rebased
-        head = await self._read(self._request.head)
         squashed = replace(head, encoding=None, message=_squash_message(self._request).encode())
         return await self._write(squashed, tree, base)
 
     async def _rebase(self, tip: _Commit) -> _Commit | None:
         """None if one of the commits conflicts. Those that the base has made redundant are dropped."""
+        trees = {tip.id: tip.tree}
         for name, parents in self._work.commits.items():
             if len(parents) > 1:
                 continue
             if not parents:
                 return None
             commit = await self._read(name)
-            undisturbed = await self._repository.tree(parents[0]) == tip.tree
+            trees[name] = commit.tree
+            undisturbed = (trees.get(parents[0]) or await self._repository.tree(parents[0])) == tip.tree
             tree = commit.tree if undisturbed else await merged(self._repository, parents, tip.id, name)
             if isinstance(tree, Conflict):
                 return None
@@ -194,7 +197,10 @@ class _Builder:
         """A commit like `model`, but with the queue's trailer, and without a signature, which would no longer hold."""
         model = self._credited(model)
         committer = replace(model.committer, seconds=max(model.committer.seconds, parent.committer.seconds))
-        message = with_trailer(model.message, self._request.queue)
+        message = model.message
+        if self._request.project.by_pull_request:  # Its encoding may be any, and Latin-1 keeps every byte.
+            message = without_commands(message.decode("latin-1")).encode("latin-1")
+        message = with_trailer(message, self._request.queue)
         return await self._store(replace(model, tree=tree, parent=parent.id, committer=committer, message=message))
 
     async def _store(self, commit: _Commit) -> _Commit:

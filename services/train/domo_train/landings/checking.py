@@ -1,4 +1,4 @@
-"""The moves up to a verdict: building the candidate, gathering a batch, and the project's check."""
+"""The moves up to a verdict: building and screening the candidate, gathering a batch, and the project's check."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from domo_train.landings.building import built_on
 from domo_train.landings.ledger import Entry
 from domo_train.landings.pulls import verdicts
 from domo_train.landings.records import Landing
+from domo_train.landings.screening import Secrets
 from domo_train.landings.trip import Trip
 
 
@@ -21,14 +22,28 @@ async def build(trip: Trip) -> None:
         await trip.move_to(Stage.QUEUED)  # Its members are gathered anew.
     landing = await built_on(trip.train, trip.repository, trip.request, trip.landing, base_commit)
     if landing.candidate:
-        await trip.repository.move(candidate_ref(landing.queue), landing.candidate)
+        if not trip.project.check:  # Otherwise it is moved for the check.
+            await trip.repository.move(candidate_ref(landing.queue), landing.candidate)
         gathers = trip.company and batches.may_gather(landing, trip.request)
         if (trip.project.check or trip.project.by_pull_request) and not gathers:
             landing = landing.at(Stage.CHECKING)
     await trip.store(landing)
     branch = trip.seen.branch
     trip.look_afresh()
-    trip.see(base_commit=base_commit, branch=branch)
+    trip.see(base_commit=base_commit, branch=branch, screened=True)
+
+
+async def screen(trip: Trip) -> None:
+    """The vault may have gained a secret since the candidates were built."""
+    secrets, members = await Secrets.of(trip.train, trip.project), trip.members
+    for entry in members:
+        assert entry.landing.candidate
+        if reasons := await secrets.leaked_by(trip.repository, entry.request, entry.landing.candidate):
+            refused = replace(entry.landing.without_candidate().at(Stage.REFUSED), reasons=tuple(reasons))
+            await trip.ledger.store({each: batches.released(each.landing) for each in members} | {entry: refused})
+            trip.look_afresh()
+            return
+    trip.see(screened=True)
 
 
 async def gather(trip: Trip) -> None:
@@ -44,7 +59,7 @@ async def gather(trip: Trip) -> None:
     await trip.ledger.store(
         {entry: replace(landing.at(Stage.CHECKING), batch=batch, check_run=None) for entry, landing in joined.items()}
     )
-    trip.see(company=False)
+    trip.see(company=False, screened=False)
 
 
 async def _stacked(trip: Trip, entry: Entry, below: Landing) -> Landing | None:

@@ -36,7 +36,8 @@ def next_move(landing: Landing, request: LandingRequest, seen: Seen) -> Move | H
 def _in_its_turn(landing: Landing, request: LandingRequest, seen: Seen) -> Move | Halt:
     # A check that has begun is seen through, on whatever base. But a stale candidate is not pushed to begin another.
     move = _towards_approval(landing, request, seen)
-    if landing.stage is Stage.CHECKING and move and move is not Move.OFFER:
+    pushes = move in (None, Move.OFFER)
+    if landing.stage is Stage.CHECKING and move and not pushes and not pulls.is_conflicted(seen):
         return move
     if seen.base_commit is None:
         return Move.FETCH
@@ -44,6 +45,8 @@ def _in_its_turn(landing: Landing, request: LandingRequest, seen: Seen) -> Move 
         return Move.BUILD
     if seen.company and batches.may_gather(landing, request):
         return Move.GATHER
+    if pushes and not seen.screened and landing.stage is not Stage.PUSHING:
+        return Move.SCREEN
     if move:
         return move
     if not seen.rehearsed:

@@ -14,7 +14,7 @@ import structlog
 
 from domo_contracts.errors import LeaseLost, Unavailable
 from domo_contracts.events import Event
-from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest, Stage
+from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest, LandingResumed, Stage
 from domo_contracts.projects import ProjectChanged
 from domo_contracts.queues import (
     QueueAccepted,
@@ -45,7 +45,7 @@ log = structlog.get_logger(__name__)
 
 _WAKING: tuple[type[Event], ...] = (
     *(QueueReady, QueueConfirmed, QueueHeld, QueueReleased, QueueEdited, QueueReopened, QueueClosed),
-    *(QueueAccepted, QueueWaived, RunEnded, ProjectChanged, SettingsChanged),
+    *(QueueAccepted, QueueWaived, LandingResumed, RunEnded, ProjectChanged, SettingsChanged),
 )
 _TIMER_SECONDS = 30
 _STANDBY_SECONDS = 2
@@ -139,8 +139,8 @@ class Dispatcher:
                     await self._take(Trip(self._train, self._leadership, repository, ledger, entry), turn=turn)
                 await ledger.report([entry])
             except LeaseLost:
+                self._missed.add(project_id)  # This pass is out of date, and no event need say so.
                 if entry.landing.batch:  # A member has left. The next pass sees which, and keeps the others in order.
-                    self._missed.add(project_id)
                     return
                 continue
             except Unavailable:

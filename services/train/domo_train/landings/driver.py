@@ -25,6 +25,7 @@ _MOVES: dict[Move, Callable[[Trip], Awaitable[None]]] = {
     Move.STAND_ASIDE: partial(Trip.move_to, stage=Stage.QUEUED),
     Move.FETCH: pushing.fetch,
     Move.BUILD: checking.build,
+    Move.SCREEN: checking.screen,
     Move.GATHER: checking.gather,
     Move.ASK_FOR_CHECK: checking.ask_for_check,
     Move.AWAIT_CHECK: partial(Trip.move_to, stage=Stage.CHECKING),

@@ -18,6 +18,7 @@ class Move(Enum):
     STAND_ASIDE = auto()
     FETCH = auto()
     BUILD = auto()
+    SCREEN = auto()
     GATHER = auto()
     ASK_FOR_CHECK = auto()
     AWAIT_CHECK = auto()
@@ -71,6 +72,8 @@ class Seen:
     """The commit on the base that is the candidate, or that the forge made of it."""
     company: bool = False
     """Other landings could share its check, and have not been tried."""
+    screened: bool = False
+    """The candidate holds none of the secrets that the vault has now."""
     check: CheckResult | None = None
     rehearsed: bool = False
 

@@ -40,20 +40,27 @@ class Secrets:
         briefs = list(map(self.redact, request.briefs))
         return request.model_copy(update={"title": self.redact(request.title), "briefs": briefs})
 
+    async def leaked_by(self, repository: Repository, request: LandingRequest, commit: str) -> list[str]:
+        """Reasons for the agent, if the commits up to that one hold any."""
+        if not (self.texts or self.vaulted):
+            return []
+        base, texts = request.project.base, self.texts
+        return self.storable(await leaks(repository, base, commit, request.queue, texts, texts, self.vaulted))
+
+    def storable(self, reasons: list[str]) -> list[str]:
+        return [clipped(redacted(reason, self.vaulted), _REASON_CHARS) for reason in reasons]
+
 
 async def objections(
     train: Train, repository: Repository, request: LandingRequest, base_commit: str, commit: str, secrets: Secrets
 ) -> list[str]:
     """For the agent to mend."""
-    project, texts = request.project, secrets.texts
-    reasons = []
-    if texts or secrets.vaulted:
-        reasons += await leaks(repository, project.base, request.head, request.queue, texts, texts, secrets.vaulted)
-    reasons += (await contents.conflict_markers(repository, base_commit, commit))[:_NAMED]
+    leaked = await secrets.leaked_by(repository, request, request.head)
+    reasons = (await contents.conflict_markers(repository, base_commit, commit))[:_NAMED]
     reasons += (await contents.excesses(repository, base_commit, commit))[:_NAMED]
-    reasons += (await Fetcher(train, project, repository, base_commit).objections(commit))[:_NAMED]
+    reasons += (await Fetcher(train, request.project, repository, base_commit).objections(commit))[:_NAMED]
     reasons += (await _lacking_large_files(train, repository, request, base_commit, commit))[:_NAMED]
-    return [clipped(redacted(reason, secrets.vaulted), _REASON_CHARS) for reason in reasons]
+    return leaked + secrets.storable(reasons)
 
 
 async def _lacking_large_files(

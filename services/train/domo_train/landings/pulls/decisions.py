@@ -53,6 +53,11 @@ def _holds_the_candidate(landing: Landing, pull: PullRequest) -> bool:
     return landing.is_offered and (pull.head == landing.candidate or pull.head not in landing.offered)
 
 
+def is_conflicted(seen: Seen) -> bool:
+    """GitHub starts no workflow for such a pull request, so its checks may never come."""
+    return seen.branch is not None and seen.branch.pull is not None and seen.branch.pull.mergeable is False
+
+
 def while_aside(landing: Landing, request: LandingRequest, seen: Seen) -> Move:
     """Overdue or in review. As soon as that is over, it queues for its turn."""
     if not request.project.by_pull_request:
@@ -120,7 +125,8 @@ def review_state(reviews: Reviews, request: LandingRequest) -> str:
 
 def asks_for_review(said: str) -> bool:
     """Of a refusal. Rules that the token cannot read, such as a code owner's review, show only in these words."""
-    return re.search(r"review|approv", said, re.IGNORECASE) is not None
+    # What it quotes is the name of a check, such as "dependency-review".
+    return re.search(r"review|approv", re.sub(r'".*"', "", said), re.IGNORECASE) is not None
 
 
 def judged(

@@ -12,8 +12,8 @@ from domo_train.landings.trip import Trip
 
 
 async def pull_of(forge: Forge, landing: Landing, base: str) -> PullRequest | None:
-    if landing.pull:
-        return await forge.pull(landing.pull.number)
+    if landing.pull and (noted := await forge.pull_at(landing.pull)):
+        return noted
     # The train may have died before it noted the one that it opened. An old one from a branch of that name is not it.
     pull = await forge.find_pull(landing.branch, base)
     if pull is None or pull.state is PullState.OPEN:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from domo_contracts.errors import Forbidden, RateLimited, RepositoryUnusable, VaultLocked
-from domo_contracts.landings import LIST_CLOSED, QueueIds, Stage
+from domo_contracts.errors import Forbidden, RateLimited, RepositoryUnusable, Unavailable, VaultLocked
+from domo_contracts.landings import LIST_CLOSED, QueueIds
 from domo_contracts.projects import Project
 from domo_runtime.loops import Loop
 from domo_train.forges.interface import PullState
@@ -65,6 +65,10 @@ class Sweeper:
             delay = max(delay, error.members["retry_after"])
         except (RepositoryUnusable, Forbidden, VaultLocked) as error:
             log.warning("branch left on the forge", queue=landing.queue, cause=error.detail)
+        except Unavailable:
+            raise
+        except Exception:  # A fault of ours with one branch must not keep the others there.
+            log.exception("sweeping failed", queue=landing.queue)
         self._later[landing.queue] = _Later(time.monotonic() + delay, delay)
 
     async def _sweep(self, landing: Landing, project: Project, delay: float) -> bool:
@@ -79,7 +83,8 @@ class Sweeper:
                 if pull and pull.state is PullState.OPEN:
                     if pull.base != project.base:
                         return True
-                    if landing.stage is Stage.LANDED and delay <= _GRACE_SECONDS:
+                    landed = landing.landed_commit
+                    if landed and not await forge.mark_merged(pull.number, landed) and delay <= _GRACE_SECONDS:
                         return False
                     await forge.close_pull(pull.number)
             if commit:
