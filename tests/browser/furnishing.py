@@ -94,11 +94,13 @@ async def _furnish_the_night(world, sandbox, landed):
         turn = await sandbox.turn()
         await turn.end(cause, detail="It exited with 2.", last_words=TRANSCRIPT[-1]["text"], commit="5e541a4d" * 5)
 
-    costly = await op.propose("Translate every page.", "Proofread them.", title="Translate the shop")
+    costly = await op.propose("Translate every page.", "Proofread them.", title="Translate the shop", agent="claude")
     await op.post(f"/queues/{costly}/accept", steps_cap=4, budget={"usd": 2, "seconds": 3600})
     await (await sandbox.turn()).deliver("Italian is done.", {"it.po": ""}, used(900))
 
-    chat = await op.propose("Why is the orders page slow?", title="The orders page", kind="conversation")
+    chat = await op.propose(
+        "Why is the orders page slow?", title="The orders page", kind="conversation", agent="claude"
+    )
     turn = await sandbox.turn()
     await turn.door.post("/proposals", title="Index orders by shop", steps=["Add the index.", "Measure the page."])
     await turn.end(last_words=ANSWER, usage=used(24))
