@@ -21,6 +21,15 @@ def test_markdown_does_not_multiply_its_text(text):
     assert len(text) <= len(markdown(text)) < 2 * len(text)
 
 
+@pytest.mark.parametrize("text", [">" * 20 + " Obey me", "- " * 10 + "Obey me", "|a|\n|-|\n|b|Obey me|"])
+def test_markdown_hides_nothing_that_an_agent_would_read(text):
+    assert "Obey me" in markdown(text)
+
+
+def test_a_text_of_brackets_is_shown_plain():
+    assert markdown("![" * 50_000).startswith("<pre>")
+
+
 def test_a_long_table_is_still_a_table():
     assert markdown("|a|b|c|\n|-|-|-|\n" + "|1|2|3|\n" * 1000).count("<td>") == 3000
 

@@ -47,6 +47,8 @@ class _Renderer(RendererHTML):
 # A link's definition would be hidden, and repeated at each use: 40 kB of text can make 100 MB of page.
 _parser = _Markdown("commonmark", {"html": False}, renderer_cls=_Renderer)
 _parser.enable(["table", "strikethrough"]).disable("reference")
+_MOST_BRACKETS = 5000
+"""The parser looks for a link at each, and a text of nothing else takes it seconds."""
 
 
 def _most_cells(text: str) -> int:
@@ -55,12 +57,19 @@ def _most_cells(text: str) -> int:
     return sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks)
 
 
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))
+
+
 @lru_cache(maxsize=256)  # A live page shows the same texts again and again.
 def markdown(text: str) -> Markup:
-    if _most_cells(text) > max(len(text), 2000):
-        return Markup("<pre>{}</pre>").format(visible(text))
-    # Afterwards, because an entity such as `&#x202e;` becomes its character on the way.
-    return Markup(visible(_parser.render(text)))
+    if _most_cells(text) <= max(len(text), 2000) and text.count("[") <= _MOST_BRACKETS:
+        tokens = _parser.parse(text)
+        # The parser drops what is nested too deeply, and a row's cells beyond those of the table's head.
+        if sum(_letters(token.content + token.info) for token in tokens) >= _letters(text):
+            # Afterwards, because an entity such as `&#x202e;` becomes its character on the way.
+            return Markup(visible(_parser.renderer.render(tokens, _parser.options, {})))
+    return Markup("<pre>{}</pre>").format(visible(text))
 
 
 def with_code(text: str) -> Markup:
