@@ -5,7 +5,9 @@ import shutil
 import psutil
 import pytest
 
+from plugins.hermes.room import client
 from tests.doubles.model_server import Hold, Run, Say
+from tests.plugin.members import Member
 from tests.support.processes import alive
 from tests.support.repositories import bare_remote, git
 from tests.support.waiting import eventually
@@ -25,7 +27,43 @@ async def assert_landed_once(stack, queue, remote):
     return landed
 
 
-async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack, model):
+class Talk:
+    """In the room, one member talks and another listens, and both outlive the stack."""
+
+    def __init__(self, stack):
+        self.stack, self.members, self.said = stack, [], []
+
+    async def begin(self):
+        stack = self.stack
+        await stack.operator.patch("/room", turn_limit=100)
+        for name in ("ada", "bob"):
+            token = (await stack.operator.post("/agents", name=name, harness="remote"))["token"]
+            self.members.append(Member(f"http://127.0.0.1:{stack.door_port}", token, stack.folder / f"{name}.db"))
+            await self.members[-1].join()
+
+    async def be_in_mid_flow(self):
+        (ada, bob), before = self.members, len(self.said)
+        for number in range(before, before + 30):
+            self.said.append(("ada", str(number)))
+            ada.say(str(number))
+        await eventually(lambda: len(bob.inbox) > before)
+
+    async def assert_heard_once(self):
+        await eventually(lambda: self.said[-1] in self.members[1].inbox)
+        assert self.members[1].inbox == self.said
+        assert (await self.stack.operator.get("/room"))["head"] == len(self.said)
+
+
+@pytest.fixture
+async def talk(stack, monkeypatch):
+    monkeypatch.setattr(client, "LONGEST_PAUSE", client.FIRST_PAUSE)
+    talk = Talk(stack)
+    yield talk
+    for member in talk.members:
+        await member.die()
+
+
+async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack, model, talk):
     """Killed thrice: in mid-step, between a delivery and the end of its run, and during the check."""
     op, remote = stack.operator, bare_remote(stack.folder / "shop.git")
     deliver = Run("domo-door deliver --brief Done.")
@@ -37,7 +75,9 @@ async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack,
     await op.post("/projects", name="shop", repo=str(remote), check="sleep 600", landing="auto", min_docs=[])
     queue = await op.start("Make one.", "Make two.", cap=2)
 
+    await talk.begin()
     await eventually(in_mid_step.reached.is_set)
+    await talk.be_in_mid_flow()
     everything = stack.processes()
     daemons = [process for process in everything if process.cmdline() == ["sleep", "600"]]
     assert daemons
@@ -65,6 +105,7 @@ async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack,
     runs = await op.items("/runs", queue=queue)
     assert [run["cause"] for run in runs if run["kind"] == "step"] == ["lost", "finished", "lost"]
     assert {request.session for request in model.requests} == {landed["session_id"]}
+    await talk.assert_heard_once()
 
 
 @pytest.mark.parametrize("part", ["postgres", "nats-server", "domo_sandbox"])

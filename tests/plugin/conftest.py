@@ -1,13 +1,12 @@
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 import pytest
 
-from plugins.hermes.room.client import Client
-from plugins.hermes.room.store import Store
 from tests.doubles.model_server import ModelServer
 from tests.hub import members as hub
 from tests.plugin.gateways import Gateway, publish
+from tests.plugin.members import Member
 from tests.support.hermes import hermes, proxy  # noqa: F401
 from tests.support.waiting import eventually
 
@@ -47,41 +46,6 @@ class Room(hub.Room):
 
     async def answer(self, request, text):
         await self.operator.post(f"/room/requests/{request['id']}/answer", text=text)
-
-
-class Member:
-    """The plugin's client and store, with no Hermes."""
-
-    def __init__(self, door, token, path):
-        self.door, self.token, self.path = door, token, path
-        self.task = None
-        self.load()
-
-    def load(self):
-        self.store = Store(self.path)
-        self.client = Client(self.door, self.token, self.store)
-
-    async def join(self):
-        self.task = asyncio.create_task(self.client.run())
-        await eventually(self.client.welcomed.is_set)
-
-    async def die(self):
-        if self.task and self.task.cancel():
-            with suppress(asyncio.CancelledError):
-                await self.task
-        self.store.close()
-
-    async def reload(self):
-        """As a new process, which has only the file, and has not joined yet."""
-        await self.die()
-        self.load()
-
-    def say(self, text):
-        self.client.finish([], text)
-
-    @property
-    def inbox(self):
-        return [(entry.message.name, entry.message.text) for entry in self.store.unfinished()]
 
 
 @pytest.fixture
