@@ -130,7 +130,7 @@ class Story:
             await agent.member.put("ack", seq=seq)
             agent.claimed = max(agent.claimed, seq)
             if confirm:
-                await agent.barrier()
+                await (agent.member.socket.close() if reconnect else agent.barrier())
                 agent.confirmed = max(agent.confirmed, seq)
         if reconnect:
             await self.reconnect(agent)

@@ -17,6 +17,8 @@ async def test_everyone_but_the_sender_hears_and_presence_shows_the_database(roo
     ada = await room.join("ada")
     assert ada.welcome == {"type": "welcome", "name": "ada", "acked": 1, "head": 1, "paused": False}
     await room.add("bob")
+    listed = await operator.items("/room/members", limit=1)
+    assert [(one["name"], one["online"], one["behind"]) for one in listed] == [("ada", True, 0), ("bob", False, 0)]
     assert (await operator.refused("POST", "/room/members/bob/history", after=2))["code"] == "invalid_input"
     assert (await operator.post("/room/members/bob/history"))["behind"] == 1
     bob = await room.join("bob")
@@ -43,7 +45,7 @@ async def test_everyone_but_the_sender_hears_and_presence_shows_the_database(roo
     await bob.put("status", state="thinking")
     assert (await room.shows("ada", acked=4, behind=0, status="silent", messages=1, silences=2))["delivery_ms"] >= 0
     await room.shows("bob", online=True, behind=3, status="thinking", delivery_ms=None)
-    await ada.put("status", state="failed", detail="Out of credit\0" + "!" * 5000)
+    await ada.put("status", state="failed", detail="Out of credit\0\ud83d" + "!" * 5000)
     assert (await room.shows("ada", status="failed"))["detail"].startswith("Out of credit")
     await bob.socket.close()
     assert (await room.shows("bob", online=False, status="idle"))["seen_at"]
@@ -61,7 +63,7 @@ async def test_everyone_but_the_sender_hears_and_presence_shows_the_database(roo
     assert [await found(q=words) for words in ("CAFE", "東京", "bob sender", "' & !")] == [[2], [2], [3], []]
 
 
-async def test_the_turn_limit_holds_exactly_when_agents_send_at_once(room):
+async def test_the_turn_limit_holds_exactly_when_agents_send_at_once(room, monkeypatch):
     operator = room.operator
     members = [await room.join(f"agent-{number}") for number in range(6)]
 
@@ -104,7 +106,8 @@ async def test_the_turn_limit_holds_exactly_when_agents_send_at_once(room):
 
     assert (await ada.send("One turn"))["seq"] == 14
     assert (await operator.patch("/room", turn_limit=1))["paused"] is True
-    for _ in range(limits.HELD_PER_MEMBER):
+    monkeypatch.setattr(limits, "HELD_PER_MEMBER", 2)
+    for _ in range(2):
         assert (await ada.send("More"))["code"] == "turn_limit"
     assert (await ada.send("More"))["code"] == "limit_reached"
     assert (await operator.post("/room/resume"))["paused"] is False
@@ -121,6 +124,14 @@ async def test_a_connection_is_replaced_or_revoked_at_whichever_door(room):
         first, bob = await room.join("ada"), await room.join("bob", other_door)
         await first.send("Across the doors")
         assert await bob.texts(1) == ["Across the doors"]
+        # Its ACK waits behind sends when it is back, at a door that knows nothing of them.
+        for _ in range(5):
+            await bob.put("send", client_id="quiet", text="[SILENT]")
+        await bob.put("ack", seq=1)
+        await bob.socket.close()
+        assert (await room.join("bob")).welcome["acked"] == 1
+        bob = await room.join("bob", other_door)
+
         second = await room.join("ada", other_door)
         assert await first.close_code() == 4001
         assert first.passed[-1]["code"] == "replaced"
@@ -162,7 +173,7 @@ async def test_a_connection_is_replaced_or_revoked_at_whichever_door(room):
         assert [(await door.get(path)).status_code for path in ("ws", "messages")] == [426, 403]
 
 
-async def test_a_request_is_for_the_operator_alone_and_outlasts_connections(room):
+async def test_a_request_is_for_the_operator_alone_and_outlasts_connections(room, monkeypatch):
     operator = room.operator
     ada, bob = await room.join("ada"), await room.join("bob")
     for client_id, kind in (("rm", "approval"), ("rm", "approval"), ("which", "help"), ("late", "approval")):
@@ -174,6 +185,7 @@ async def test_a_request_is_for_the_operator_alone_and_outlasts_connections(room
     rm, which, late = (f"/room/requests/{request['id']}/answer" for request in await operator.items("/room/requests"))
 
     await bob.put("settle", client_id="rm")
+    assert await bob.next("settled") == {"type": "settled", "client_id": "rm"}
     await bob.send("ok")
     assert "approve, deny" in (await operator.refused("POST", rm, text="ok"))["detail"]
     await operator.post(rm, text=" Deny ")
@@ -196,6 +208,17 @@ async def test_a_request_is_for_the_operator_alone_and_outlasts_connections(room
 
     await room.post("The end")
     assert (await bob.texts(1), bob.passed) == (["The end"], [])
-    for number in range(limits.REQUESTS_PER_MEMBER + 1):
-        await bob.put("request", client_id=str(number), kind="help", text="Help")
-    assert (await bob.next("error"))["client_id"] == str(limits.REQUESTS_PER_MEMBER)
+
+    async def ask(client_id):
+        await ada.put("request", client_id=client_id, kind="help", text="Help")
+        return (await ada.next("requested", "error")).get("detail", "")
+
+    # It has an answer that it has not settled, and has withdrawn one request.
+    monkeypatch.setattr(limits, "REQUESTS_PER_MEMBER", 2)
+    monkeypatch.setattr(limits, "UNANSWERED_REQUESTS_PER_HOUR", 2)
+    assert await ask("fits") == ""
+    assert "2 requests that are not settled" in await ask("more")
+    await ada.put("settle", client_id="fits")
+    assert "2 requests that got no answer" in await ask("more")
+    await room.world.sql("UPDATE hub.requests SET at = at - interval '1 hour'")
+    assert await ask("more") == ""

@@ -27,11 +27,14 @@ WRONG = [
     ("[" * 100_000, "invalid_input", None),
     ({"type": ["send"]}, "invalid_input", None),
     ({"type": "send", "text": "No id"}, "invalid_input", None),
-    ({**SEND, "text": "Half a pair: \ud800"}, "invalid_input", None),
+    ({**SEND, "text": "Half a pair: \ud800"}, "invalid_input", "bad"),
+    ({**SEND, "client_id": "\ud800", "text": "Hello"}, "invalid_input", None),
+    ({"type": "status", "state": "\ud800", "seq": "\ud800"}, "invalid_input", None),
+    ('{"type": "ack", "seq": NaN}', "invalid_input", None),
     ({**SEND, "text": " \r\n"}, "invalid_input", "bad"),
     ({**SEND, "text": "a\0b"}, "invalid_input", "bad"),
     ({**SEND, "text": 7}, "invalid_input", "bad"),
-    ({**SEND, "client_id": "a\0b", "text": "Hello"}, "invalid_input", "a\0b"),
+    ({**SEND, "client_id": "a\0b", "text": "Hello"}, "invalid_input", None),
     ({**SEND, "client_id": "x" * (limits.CLIENT_ID_CHARS + 1), "text": "Hello"}, "invalid_input", None),
     ({**SEND, "text": "x" * (limits.TEXT_CHARS + 1)}, "too_large", "bad"),
     ({**SEND, "text": "x" * limits.FRAME_BYTES}, "too_large", None),
@@ -117,9 +120,10 @@ async def test_acks_of_a_long_replay_are_no_flood_and_a_lost_signal_loses_nothin
     for seq in range(1, count + 1):
         assert (await ada.next("message", "error"))["seq"] == seq
         await ada.put("ack", seq=seq)
-    assert (await ada.send("Caught up"))["seq"] == count + 1
+    await ada.socket.close()
     ada = await room.join("ada")
     assert ada.welcome["acked"] == count
+    assert (await ada.send("Caught up"))["seq"] == count + 1
 
     await room.post("Signalled")
     assert await ada.texts(1) == ["Signalled"]

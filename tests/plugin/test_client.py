@@ -5,6 +5,9 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from domo_contracts import limits
+from domo_contracts.errors import RateLimited
+from domo_door.room.connection import Connection
 from plugins.hermes import turns
 from plugins.hermes.room import client
 from plugins.hermes.room.client import ShutOut, socket_url
@@ -70,15 +73,34 @@ async def test_nothing_is_lost_or_repeated_across_deaths_outages_and_replays(roo
 
     await room.operator.patch("/room", turn_limit=1)
     await room.post("Six")
-    for text in ("Seven", "Held", "Held too"):
+    monkeypatch.setattr(limits, "HELD_PER_MEMBER", 2)
+    monkeypatch.setattr(client, "LONGEST_PAUSE", 3600)
+    for text in ("Seven", "Held", "Held too", "One too many"):
         ada.say(text)
-    held = await room.listed("/room/held", 2)
-    await eventually(lambda: ada.store.next_reply() is None)
+    await eventually(lambda: "has to wait" in caplog.text)
+    held = await room.operator.items("/room/held")
     await room.operator.post(f"/room/held/{held[1]['id']}/release")
     await room.until_said("ada", "Held too")
-    assert [text for _, text in await room.chat(after=7)] == ["Seven", "Held too"]
+    await room.operator.post("/room/resume")
+    await room.until_said("ada", "One too many")
+    assert [text for _, text in await room.chat(after=7)] == ["Seven", "Held too", "One too many"]
 
 
+@pytest.fixture
+def busy_door(monkeypatch):
+    """It finds the first try of each frame that has a `client_id` too fast."""
+    tried, act_on = set(), Connection._act_on
+
+    async def refuse_once(connection, frame):
+        if hasattr(frame, "client_id") and repr(frame) not in tried:
+            tried.add(repr(frame))
+            raise RateLimited("Too fast.", retry_after=0.01)
+        await act_on(connection, frame)
+
+    monkeypatch.setattr(Connection, "_act_on", refuse_once)
+
+
+@pytest.mark.usefixtures("busy_door")
 async def test_requests_reach_the_operator_and_go_with_their_asker_and_a_member_knows_when_to_stop(room, members):
     ada, answers = await members("ada"), []
     ada.client.ask("help", "Which colour?", ["dark\nred", " ", "blue" * 100], answers.append)
@@ -140,6 +162,7 @@ class PlayedAgent:
                 await task
 
 
+@pytest.mark.usefixtures("busy_door")
 async def test_turns_go_on_after_a_failure_a_death_and_a_lost_history(room, members, monkeypatch):
     monkeypatch.setattr(turns, "RETRY_SECONDS", (0,))
     monkeypatch.setattr(turns, "QUIET_SECONDS", 0.01)

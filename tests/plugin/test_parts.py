@@ -1,12 +1,14 @@
 """The plugin's parts that need neither the hub nor Hermes."""
 
 import ast
+import asyncio
 import sys
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from importlib import import_module
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import Mock, call, patch
 
 import pytest
 
@@ -59,6 +61,23 @@ def test_an_event_has_the_switches_that_this_hermes_knows(tmp_path, monkeypatch,
     monkeypatch.syspath_prepend(tmp_path)
     with patch.dict(sys.modules):
         assert vars(message_event(text="Hi")) == {"text": "Hi", **dict.fromkeys(switches, False)}
+
+
+async def test_a_yes_is_never_applied_to_a_command_that_the_operator_has_not_read():
+    """Hermes applies a decision to the oldest command that waits, and only sub-agents' commands wait together."""
+    hermes, client = Mock(), Mock(**{"ask.side_effect": ["first", "third"]})
+    with patch.dict(sys.modules, dict.fromkeys(("tools", "tools.approval", "tools.clarify_gateway"), hermes)):
+        questions = import_module("plugins.hermes.questions").Questions(client)
+    for command in ("rm one", "rm two", "rm three"):
+        questions.ask_approval("session", command, "It deletes.")
+    await asyncio.sleep(0)
+    client.withdraw.assert_called_once_with("first")
+    denied = call("session", "deny", resolve_all=True)
+    late, timely = (asked.args[-1] for asked in client.ask.call_args_list)
+    late("approve")
+    assert hermes.resolve_gateway_approval.call_args_list == [denied]
+    timely("approve")
+    assert hermes.resolve_gateway_approval.call_args_list == [denied, call("session", "once")]
 
 
 def test_the_ledger_knows_a_replay_from_a_number_that_a_restored_hub_uses_again(store):

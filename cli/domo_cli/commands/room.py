@@ -127,7 +127,7 @@ def members(gateway: Gateway, output: Output) -> None:
     ]
     headers = ("agent", "seen", "status", "behind", "messages", "silences", "delivery ms")
     causes = (plain(f"{one.name} failed: {brief(one.detail)}", "red") for one in found if one.detail)
-    output.show(found, table(headers, rows, empty="No agent has connected yet."), *causes)
+    output.show(found, table(headers, rows, empty="There is no remote agent yet."), *causes)
 
 
 @command(app, "grant")

@@ -17,7 +17,7 @@ from domo_contracts.values import ById, ByName, Input, Model, Nothing, Page, Pag
 MESSAGES_SIGNAL = "room.messages"
 """There is a new message, or the room has paused or gone on. It carries a `StreamPage` with the change."""
 STANDING_SIGNAL = "room.standing"
-"""A connection has been ended, or a member has mail."""
+"""A connection has been ended or has handed over, or a member has mail."""
 VIEW_SIGNAL = "room.view"
 """Something else has changed that only the operator sees."""
 ANY_SIGNAL = "room.*"
@@ -171,6 +171,7 @@ POST_MESSAGE = Command(HUB, "messages.post", NewRoomMessage, Posted, {GATEWAY})
 GET_MESSAGE = Call(HUB, "messages.get", ById[Nothing], RoomMessage, {GATEWAY}, (NotFound,))
 LIST_MESSAGES = Call(HUB, "messages.list", RoomQuery, Page[RoomMessage], {GATEWAY})
 LIST_MEMBERS = Call(HUB, "members.list", Paging, Page[Member], {GATEWAY})
+"""Every remote agent, whether or not it has connected."""
 GRANT_HISTORY = Command(HUB, "members.grant", ByName[HistoryGrant], Member, {GATEWAY}, (NotFound, WrongState))
 LIST_HELD = Call(HUB, "held.list", Paging, Page[HeldMessage], {GATEWAY})
 RELEASE_HELD = Command(HUB, "held.release", ById[Nothing], Posted, {GATEWAY}, (NotFound,))
@@ -204,6 +205,8 @@ class NewsItem(Model):
     title: str
     landed_commit: str | None
     question: str | None
+    hidden_from: list[int]
+    """The remote agents that are limited to other projects."""
 
 
 class News(Model):

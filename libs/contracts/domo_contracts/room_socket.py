@@ -88,6 +88,8 @@ class Joined(Model):
     acked: int
     state: RoomState
     mail: int
+    handed_over: bool
+    """False while the member's last connection may have ACKs that its door has not reported."""
 
 
 class Outcome(StrEnum):
@@ -136,6 +138,9 @@ class Standing(Model):
     replaced: bool
     mail: int
     """It rises whenever there is something for this member alone."""
+    acked: int
+    handed_over: bool
+    """The connection before this one has made its last report."""
 
 
 class Standings(Model):

@@ -34,6 +34,7 @@ MAX_CHOICE = 200
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0
 REPLY_SECONDS = 60.0
 
+_REPLIES = ("sent", "requested", "settled", "error")
 _NEW_TOKEN = "Get a new one with `domo agents token NAME`, and put it in DOMO_TOKEN."
 _FINAL_CLOSES = {
     4001: "Another program has joined the room with this token. Give each its own agent and token.",
@@ -154,11 +155,13 @@ class Client:
                 at, sender = datetime.fromisoformat(frame["at"]), frame["sender"]
                 self._unstored.append(Message(frame["seq"], at, sender["kind"], sender["name"], frame["text"]))
                 self._to_report.set()
+            case "state":
+                self._to_deliver.set()  # A reply may be waiting for the room to go on.
             case "answer":
                 self._answer(frame["client_id"], frame["text"])
             case "error" if frame["code"] in ("unavailable", "replaced", "unauthorized"):
                 pass  # No verdict on the frame that it names. The close follows, and that frame is repeated.
-            case "sent" | "requested" | "error" if self._awaited and self._awaited[0] == frame.get("client_id"):
+            case kind if kind in _REPLIES and self._awaited and self._awaited[0] == frame.get("client_id"):
                 self._awaited[1].set_result(frame)
                 self._awaited = None
             case "error":
@@ -169,7 +172,7 @@ class Client:
             self.arrived.set()
 
     def _answer(self, client_id: str, text: str | None) -> None:
-        self._store.add_request(client_id)  # Its `settle` may have been lost with a connection.
+        self._store.add_request(client_id)  # To be settled, even if this store has never known it.
         self._to_deliver.set()
         if request := self._requests.pop(client_id, None):
             request.on_answer(text)
@@ -207,7 +210,7 @@ class Client:
     async def _deliver_request(self, socket: ClientConnection, client_id: str) -> None:
         request = self._requests.get(client_id)
         if request is None:  # Answered, withdrawn, or asked by a process that has died.
-            await _send(socket, {"type": "settle", "client_id": client_id})
+            await self._call(socket, {"type": "settle", "client_id": client_id})
             self._store.remove_request(client_id)
         elif not request.committed:
             result = await self._call(socket, request.frame)
@@ -221,6 +224,7 @@ class Client:
         result = await self._call(socket, {"type": "send", "client_id": client_id, "text": text})
         code = result.get("code")
         if code == "limit_reached":
+            logger.warning("A reply has to wait: %s", result.get("detail"))
             return False
         self._store.remove_reply(client_id)
         if code not in (None, "turn_limit", "dropped"):  # A held message is the hub's to keep.

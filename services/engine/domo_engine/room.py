@@ -18,6 +18,7 @@ routes = Routes[Engine]()
 
 _BATCH = 100
 _QUESTION_CHARS = 1_000
+_REMOTES = select(AgentRow).filter_by(harness=Harness.REMOTE, removed_at=None)
 _LANDED = (events.c.type == QueueClosed.type) & (events.c.data["outcome"].astext == Outcome.LANDED.value)
 _ASKED = (events.c.type == QueueHeld.type) & (events.c.data["hold"].astext == HoldKind.QUESTION.value)
 
@@ -37,8 +38,7 @@ async def identify_remote(ctx: Ctx, request: WithToken[Nothing]) -> api.RemoteAg
 
 @routes.handle(api.LIST_REMOTES)
 async def list_remotes(ctx: Ctx, _: Nothing) -> api.RemoteAgents:
-    agents = await ctx.tx.scalars(select(AgentRow).filter_by(harness=Harness.REMOTE, removed_at=None))
-    return api.RemoteAgents(items=[_view(agent) for agent in agents])
+    return api.RemoteAgents(items=[_view(agent) for agent in await ctx.tx.scalars(_REMOTES)])
 
 
 @routes.handle(api.READ_NEWS)
@@ -46,14 +46,19 @@ async def read_news(ctx: Ctx, query: api.NewsQuery) -> api.News:
     await ctx.tx.snapshot()
     head = await ctx.tx.cursor("head")
     found = [] if query.after is None else await read_events(ctx.tx, _LANDED | _ASKED, after=query.after, limit=_BATCH)
+    limited = [agent for agent in await ctx.tx.scalars(_REMOTES) if agent.project_ids]
     items = []
     for event in found:
         queue = await ctx.tx.get_one(QueueRow, event.queue)
         question = gist(event.data["detail"], _QUESTION_CHARS) if event.type == QueueHeld.type else None
-        commit = event.data.get("landed_commit")
         items.append(
             api.NewsItem(
-                queue=queue.id, project=queue.project.name, title=queue.title, landed_commit=commit, question=question
+                queue=queue.id,
+                project=queue.project.name,
+                title=queue.title,
+                landed_commit=event.data.get("landed_commit"),
+                question=question,
+                hidden_from=[agent.id for agent in limited if queue.project_id not in agent.project_ids],
             )
         )
     return api.News(items=items, cursor=found[-1].seq if len(found) == _BATCH else head)

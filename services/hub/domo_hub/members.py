@@ -46,6 +46,7 @@ async def join(ctx: Ctx, request: WithToken[Nothing]) -> Joined:
     agent = await hub.bus.call(api.IDENTIFY_REMOTE, request)
     room = await locked_room(tx)
     member = await _member_for(hub, tx, room, agent)
+    (before,) = await member_views(tx, [member])
     if member.token_digest != agent.token_digest:
         member.token_digest, member.revoked_epoch = agent.token_digest, member.epoch
     member.epoch += 1
@@ -55,8 +56,14 @@ async def join(ctx: Ctx, request: WithToken[Nothing]) -> Joined:
         note_activity(member, api.Activity.IDLE)
     hub.signal(tx, api.STANDING_SIGNAL)
     tx.after_commit(hub.roster.wake)  # The token may have been revoked since the engine answered.
-    seat = Seat(member=member.id, epoch=member.epoch)
-    return Joined(seat=seat, name=member.name, acked=member.acked, state=state_of(room), mail=member.mail)
+    return Joined(
+        seat=Seat(member=member.id, epoch=member.epoch),
+        name=member.name,
+        acked=member.acked,
+        state=state_of(room),
+        mail=member.mail,
+        handed_over=not (before.online and before.behind),
+    )
 
 
 @routes.handle(api.GRANT_HISTORY)

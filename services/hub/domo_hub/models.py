@@ -55,6 +55,8 @@ class MemberRow(Base):
     """Of its last connection. 0 before the first."""
     revoked_epoch: Mapped[Count]
     """Connections up to this one have lost their token."""
+    gone_epoch: Mapped[Count]
+    """Of the last connection whose door has reported it gone, with its last ACK."""
     token_digest: Mapped[str | None]
     """Of the token with which it last connected."""
     joined_at: Mapped[datetime | None]

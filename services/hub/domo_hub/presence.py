@@ -8,10 +8,11 @@ from domo_contracts import room as api
 from domo_contracts.room_socket import SET_STATUS, FromSeat, StatusFrame
 from domo_contracts.values import Nothing, Page, Paging
 from domo_hub.models import MemberRow, MessageRow, RoomRow
+from domo_hub.room import read_room
 from domo_hub.seats import seated
 from domo_hub.service import Ctx, Hub
 from domo_runtime.database import Tx
-from domo_runtime.paging import page_of, page_rows
+from domo_runtime.paging import page_of
 from domo_runtime.routes import Routes
 
 routes = Routes[Hub]()
@@ -56,11 +57,21 @@ def _view(member: MemberRow, online: bool, behind: int) -> api.Member:
     )
 
 
+def _newcomer(name: str, head: int) -> api.Member:
+    """It has no row yet, and would start at the head."""
+    return _view(MemberRow(name=name, acked=head, status=api.Activity.IDLE, messages=0, silences=0), False, 0)
+
+
 @routes.handle(api.LIST_MEMBERS)
 async def list_members(ctx: Ctx, paging: Paging) -> Page[api.Member]:
-    await ctx.tx.snapshot()
-    members = await page_rows(ctx.tx, select(MemberRow), MemberRow.name, paging)
-    return page_of(await member_views(ctx.tx, members), "name", paging)
+    tx = ctx.tx
+    agents = (await ctx.service.bus.call(api.LIST_REMOTES, Nothing())).items
+    ids = {agent.name: agent.id for agent in agents if agent.name > (paging.after or "")}
+    await tx.snapshot()
+    head = (await read_room(tx)).head
+    rows = await tx.scalars(select(MemberRow).where(MemberRow.id.in_(ids.values())))
+    known = {member.name: member for member in await member_views(tx, rows.all())}
+    return page_of((known.get(name) or _newcomer(name, head) for name in sorted(ids)), "name", paging)
 
 
 @routes.handle(SET_STATUS)

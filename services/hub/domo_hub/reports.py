@@ -12,9 +12,8 @@ from pydantic_core import to_json
 from sqlalchemy import text
 
 from domo_contracts.calls import HUB
-from domo_contracts.room import VIEW_SIGNAL
-from domo_contracts.room_socket import REPORT, REPORT_SECONDS, Report, Sighting, Standings
-from domo_hub.seats import standing_of
+from domo_contracts.room import STANDING_SIGNAL, VIEW_SIGNAL
+from domo_contracts.room_socket import REPORT, REPORT_SECONDS, Report, Seat, Sighting, Standing, Standings
 from domo_hub.service import Ctx, Hub
 from domo_runtime.routes import Routes
 
@@ -30,18 +29,21 @@ _DELIVERY = Histogram(
 
 _ACKED = text("SELECT seq, member, at, now() FROM messages WHERE seq = ANY(:seqs)")
 _LOCK = text("""
-    SELECT id, epoch, revoked_epoch, mail, joined_at, acked, delivery_ms FROM members
+    SELECT id, epoch, revoked_epoch, gone_epoch, mail, joined_at, acked, delivery_ms FROM members
     WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
 _STORE = text("""
     UPDATE members SET
         acked = new.acked,
         delivery_ms = new.delivery_ms,
+        gone_epoch = new.gone_epoch,
         seen_at = CASE WHEN new.online IS NULL THEN seen_at ELSE now() END,
         online_until = CASE WHEN new.online IS NULL THEN online_until WHEN new.online THEN now() + :lease END
-    FROM json_to_recordset(CAST(:members AS json)) AS new (id bigint, acked bigint, delivery_ms bigint, online boolean)
+    FROM json_to_recordset(CAST(:members AS json))
+        AS new (id bigint, acked bigint, delivery_ms bigint, gone_epoch bigint, online boolean)
     WHERE members.id = new.id
 """)
+_REMOVED = Standing(revoked=True, replaced=False, mail=0, acked=0, handed_over=True)
 
 
 @dataclass
@@ -49,12 +51,22 @@ class _Member:
     id: int
     epoch: int
     revoked_epoch: int
+    gone_epoch: int
     mail: int
     joined_at: datetime
     acked: int
     delivery_ms: int | None
     online: bool | None = None
     """None if the report has only connections of its that have been ended."""
+
+    def standing(self, seat: Seat) -> Standing:
+        return Standing(
+            revoked=seat.epoch <= self.revoked_epoch,
+            replaced=seat.epoch != self.epoch,
+            mail=self.mail,
+            acked=self.acked,
+            handed_over=self.gone_epoch >= seat.epoch - 1,
+        )
 
     def take_ack(self, sighting: Sighting, sender: int | None, published_at: datetime, now: datetime) -> None:
         self.acked = sighting.acked
@@ -72,15 +84,21 @@ async def take_report(ctx: Ctx, report: Report) -> Standings:
     members = {
         row.id: _Member(*row) for row in await tx.execute(_LOCK, {"ids": [one.seat.member for one in sightings]})
     }
-    standings = [standing_of(members.get(one.seat.member), one.seat) for one in sightings]
-    for sighting, standing in zip(sightings, standings, strict=True):
+    for sighting in sightings:
         if (member := members.get(sighting.seat.member)) is None:
             continue
         # An ended connection's last ACK counts too.
         if sighting.acked > member.acked and (message := messages.get(sighting.acked)):
             member.take_ack(sighting, message.member, message.at, message.now)
-        if not (standing.revoked or standing.replaced):
+        if sighting.gone:
+            member.gone_epoch = max(member.gone_epoch, sighting.seat.epoch)
+        if member.revoked_epoch < sighting.seat.epoch == member.epoch:
             member.online = not sighting.gone
+        elif sighting.gone:
+            ctx.service.signal(tx, STANDING_SIGNAL)  # Its successor waits for this, perhaps at another door.
     await tx.execute(_STORE, {"members": to_json(list(members.values())).decode(), "lease": ONLINE_FOR})
     ctx.service.signal(tx, VIEW_SIGNAL)
-    return Standings(items=standings)
+    seats = [one.seat for one in sightings]
+    return Standings(
+        items=[known.standing(seat) if (known := members.get(seat.member)) else _REMOVED for seat in seats]
+    )

@@ -23,7 +23,7 @@ from domo_hub.models import HeldRow, MemberRow, RequestRow
 from domo_hub.room import PAGE
 from domo_hub.seats import LOCKED_MEMBERS, member_names, post_mail, seated
 from domo_hub.service import Ctx, Hub
-from domo_runtime.database import Tx
+from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.paging import page
 from domo_runtime.routes import Routes
 
@@ -43,15 +43,24 @@ async def withdraw_all(tx: Tx, member: MemberRow) -> None:
         _close_item(tx, request)
 
 
+async def _require_room_for_another(tx: Tx, member: MemberRow) -> None:
+    """Each is an inbox item and a notification, so withdrawing one must not make room without end."""
+    ignored = RequestRow.answer.is_(None) & (RequestRow.at > seconds_from_now(-3600))
+    counts = select(func.count().filter(~RequestRow.settled), func.count().filter(ignored))
+    unsettled, unanswered = (await tx.execute(counts.where(RequestRow.member == member.id))).one()
+    if unsettled >= limits.REQUESTS_PER_MEMBER:
+        raise LimitReached(f"You have {unsettled} requests that are not settled. Settle one first.")
+    if unanswered >= limits.UNANSWERED_REQUESTS_PER_HOUR:
+        raise LimitReached(f"In the last hour you made {unanswered} requests that got no answer. Ask again later.")
+
+
 @routes.handle(OPEN_REQUEST)
 async def open_request(ctx: Ctx, asked: FromSeat[RequestFrame]) -> Nothing:
     tx, frame = ctx.tx, asked.body
     member = await seated(tx, asked.seat)
     if await tx.scalar(select(RequestRow.id).filter_by(member=member.id, client_id=frame.client_id)):
         return Nothing()
-    count = await tx.scalar(_UNSETTLED.filter_by(member=member.id).with_only_columns(func.count(RequestRow.id))) or 0
-    if count >= limits.REQUESTS_PER_MEMBER:
-        raise LimitReached(f"You have {count} requests that are not settled. Settle one first.")
+    await _require_room_for_another(tx, member)
     choices = frame.choices or (_APPROVE_OR_DENY if frame.kind == api.RequestKind.APPROVAL else [])
     request = RequestRow(
         member=member.id,

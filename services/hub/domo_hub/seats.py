@@ -1,11 +1,9 @@
 """The one gate to a member's row for what its connection does."""
 
-from typing import Protocol
-
 from sqlalchemy import bindparam, select
 
 from domo_contracts.room import STANDING_SIGNAL
-from domo_contracts.room_socket import Seat, Standing, replaced, revoked
+from domo_contracts.room_socket import Seat, replaced, revoked
 from domo_hub.models import MemberRow
 from domo_hub.service import Hub
 from domo_runtime.database import Tx
@@ -14,28 +12,12 @@ LOCKED_MEMBERS = select(MemberRow).order_by(MemberRow.id).with_for_update(key_sh
 _LOCKED_MEMBER = LOCKED_MEMBERS.where(MemberRow.id == bindparam("id"))
 
 
-class Epochs(Protocol):
-    @property
-    def epoch(self) -> int: ...
-    @property
-    def revoked_epoch(self) -> int: ...
-    @property
-    def mail(self) -> int: ...
-
-
-def standing_of(member: Epochs | None, seat: Seat) -> Standing:
-    if member is None:
-        return Standing(revoked=True, replaced=False, mail=0)
-    return Standing(revoked=seat.epoch <= member.revoked_epoch, replaced=seat.epoch != member.epoch, mail=member.mail)
-
-
 async def seated(tx: Tx, seat: Seat) -> MemberRow:
     """Locked, so that the connection cannot be ended before the commit."""
     member = await tx.scalar(_LOCKED_MEMBER, {"id": seat.member})
-    standing = standing_of(member, seat)
-    if member is None or standing.revoked:
+    if member is None or seat.epoch <= member.revoked_epoch:
         raise revoked()
-    if standing.replaced:
+    if seat.epoch != member.epoch:
         raise replaced()
     return member
 

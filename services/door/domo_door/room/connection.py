@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -59,22 +59,28 @@ class Connection:
 
     async def run(self) -> None:
         joined, state = self._joined, self._joined.state
-        with self._tail.waking(self._woken, state), self._reporter.watching(joined, self._learn):
+        async with self._reporter.watching(joined, self._learn):
             acked = self._reporter.acked(self._member)
+            self._head = max(self._head, acked)
             with suppress(*_SOCKET_LOST):
                 await self._socket.accept()
-            await self._say(frame("welcome", name=joined.name, acked=acked, head=state.head, paused=state.paused))
-            async with background(self._until_end(self._listen()), self._until_end(self._deliver(acked))):
-                cause = await self._end
-        if cause is None:
-            return
-        if not isinstance(cause, DomoError):
-            raise cause
-        # A reader that is stuck would never take it.
+            await self._say(frame("welcome", name=joined.name, acked=acked, head=self._head, paused=state.paused))
+            with self._tail.waking(self._woken, state):
+                async with background(self._until_end(self._listen()), self._until_end(self._deliver(acked))):
+                    cause = await self._end
+            if isinstance(cause, DomoError):
+                await self._bid_farewell(cause)
+            elif cause:
+                raise cause
+
+    async def _bid_farewell(self, cause: DomoError) -> None:
+        """Of the frames that have come and were not taken yet, the ACKs still count: nobody repeats those."""
         with suppress(TimeoutError, *_SOCKET_LOST):
-            async with asyncio.timeout(_FAREWELL_SECONDS):
+            async with asyncio.timeout(_FAREWELL_SECONDS):  # A reader that is stuck would never take it.
                 await self._say(error_frame(cause))
-                await self._socket.close(_CLOSE_CODES.get(type(cause), 1011), cause.code)
+                with suppress(*_SOCKET_LOST):
+                    await self._socket.close(_CLOSE_CODES.get(type(cause), 1011), cause.code)
+                await self._take_each(self._take_if_ack)
 
     async def _until_end(self, work: Coroutine[Any, Any, None]) -> None:
         try:
@@ -140,12 +146,20 @@ class Connection:
         return mail.count
 
     async def _listen(self) -> None:
+        try:
+            await self._take_each(self._take)
+        except Flooding:
+            raise too_fast(limits.FRAME_BURST) from None
+
+    async def _take_each(self, take: Callable[[bytes], Awaitable[None]]) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
-            try:
-                await self._take(message.get("bytes") or (message.get("text") or "").encode())
-            except Flooding:
-                raise too_fast(limits.FRAME_BURST) from None
+            await take(message.get("bytes") or (message.get("text") or "").encode())
             await asyncio.sleep(0)  # Frames that came together would otherwise all be taken before anyone else's.
+
+    async def _take_if_ack(self, data: bytes) -> None:
+        with suppress(DomoError):
+            if isinstance(taken := parsed(fields_of(data)), api.AckFrame) and taken.seq <= self._head:
+                self._reporter.ack(self._member, taken.seq)
 
     async def _take(self, data: bytes) -> None:
         fields: dict[str, Any] = {}
@@ -178,6 +192,7 @@ class Connection:
                 await self._say(frame("requested", client_id=taken.client_id))
             case api.SettleFrame():
                 await self._ask(api.SETTLE_REQUEST, taken)
+                await self._say(frame("settled", client_id=taken.client_id))
 
     async def _ack(self, seq: int) -> None:
         if seq > self._head:  # It may have learnt of a later message than this door has.

@@ -5,15 +5,17 @@ If the door dies, the ACKs since its last report are lost, and those messages ar
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 from domo_contracts.room_socket import REPORT, REPORT_SECONDS, Joined, Report, Seat, Sighting, Standing
 from domo_runtime.bus import Bus
 from domo_runtime.loops import Loop
 
 _GATHER_SECONDS = 0.25
+_HAND_OVER_SECONDS = 3
+"""How long a connection waits for the last ACKs of the one before it, whose door may have died."""
 
 
 @dataclass(eq=False)
@@ -21,6 +23,10 @@ class _Watched:
     seat: Seat
     tell: Callable[[Standing], None]
     gone: bool = False
+    handed_over: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def follows(self, other: "_Watched") -> bool:
+        return (self.seat.member, self.seat.epoch) == (other.seat.member, other.seat.epoch + 1)
 
 
 class Reporter:
@@ -30,20 +36,34 @@ class Reporter:
         self._acks: dict[int, tuple[int, float]] = {}
         """Each member's highest ACK, and when it came. It outlasts the connection, for one that is back at once."""
         self.loop = Loop("door room reporter", self._tick, every=3600)
+        self._hurried = asyncio.Event()
 
-    @contextmanager
-    def watching(self, joined: Joined, tell: Callable[[Standing], None]) -> Iterator[None]:
+    def hurry(self) -> None:
+        """ACKs are gathered, but someone may be waiting for this report."""
+        self._hurried.set()
+        self.loop.wake()
+
+    @asynccontextmanager
+    async def watching(self, joined: Joined, tell: Callable[[Standing], None]) -> AsyncIterator[None]:
+        """Once it is entered, `acked` has the ACKs of the member's last connection, at whichever door that was."""
         member = joined.seat.member
         if not joined.acked <= self._acks.get(member, (-1, 0))[0] <= joined.state.head:
             self._acks[member] = joined.acked, time.monotonic()
         watched = _Watched(joined.seat, tell)
         self._watched.add(watched)
-        self.loop.wake()
+        self.hurry()
         try:
+            if not (joined.handed_over or any(one.gone and watched.follows(one) for one in self._watched)):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_HAND_OVER_SECONDS):
+                        await watched.handed_over.wait()
             yield
         finally:
             watched.gone = True
-            self.loop.wake()
+            for one in self._watched:
+                if one.follows(watched):
+                    one.handed_over.set()
+            self.hurry()
 
     def acked(self, member: int) -> int:
         return self._acks[member][0]
@@ -62,7 +82,10 @@ class Reporter:
             if sighting.gone:
                 self._watched.remove(one)
             else:
+                self.ack(one.seat.member, standing.acked)  # Another door may have reported a later one.
                 one.tell(standing)
+                if standing.handed_over:
+                    one.handed_over.set()
 
     def _sighting(self, watched: _Watched) -> Sighting:
         seq, at = self._acks[watched.seat.member]
@@ -71,6 +94,9 @@ class Reporter:
     async def _tick(self) -> float | None:
         if not self._watched:
             return None
+        self._hurried.clear()
         await self.report()
-        await asyncio.sleep(_GATHER_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GATHER_SECONDS):
+                await self._hurried.wait()
         return REPORT_SECONDS

@@ -34,7 +34,7 @@ async def serving(app: FastAPI, bus: Bus) -> AsyncIterator[None]:
 
     await bus.hear(MESSAGES_SIGNAL, tail.hear)
     bus.on_reconnect(tail.loop.wake)
-    await bus.watch(STANDING_SIGNAL, reporter.loop.wake)
+    await bus.watch(STANDING_SIGNAL, reporter.hurry)
     async with background(tail.loop.run(), reporter.loop.run()):
         yield
     with suppress(Unavailable):

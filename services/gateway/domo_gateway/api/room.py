@@ -49,7 +49,7 @@ async def get_room_message(ask: Ask, seq: PathId) -> room.RoomMessage:
 
 @api.route("GET", "/room/members", room.LIST_MEMBERS)
 async def list_room_members(ask: Ask, paging: Paged) -> Page[room.Member]:
-    """The remote agents that have connected, or were granted history."""
+    """Every remote agent. One that has never connected has no `seen_at`."""
     return await ask(room.LIST_MEMBERS, paging)
 
 

@@ -22,6 +22,7 @@ CREATE TABLE members (
     acked bigint NOT NULL,
     epoch bigint NOT NULL DEFAULT 0,
     revoked_epoch bigint NOT NULL DEFAULT 0,
+    gone_epoch bigint NOT NULL DEFAULT 0,
     token_digest text,
     joined_at timestamptz,
     seen_at timestamptz,

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from domo_contracts import room
-from domo_contracts.agents import LIST_AGENTS, LIST_ROLES, Harness
+from domo_contracts.agents import LIST_AGENTS, LIST_ROLES
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.values import ById, Nothing, Paging
 from domo_gateway.ui.routing import Show, every, pages
@@ -52,15 +52,8 @@ async def search(show: Show, ask: Ask, query: Annotated[room.RoomQuery, Query()]
 
 @router.get("/room/members")
 async def members(show: Show, ask: Ask) -> Response:
-    present = await every(ask, room.LIST_MEMBERS)
-    names = {member.name for member in present}
-    remote = [agent.name for agent in await every(ask, LIST_AGENTS) if agent.harness == Harness.REMOTE]
-    return await show(
-        "room/members",
-        room=await ask(room.GET_ROOM, Nothing()),
-        members=present,
-        absent=[name for name in remote if name not in names],
-    )
+    state = await ask(room.GET_ROOM, Nothing())
+    return await show("room/members", room=state, members=await every(ask, room.LIST_MEMBERS))
 
 
 @router.get("/room/messages/{id}/propose")
