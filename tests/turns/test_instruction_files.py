@@ -19,6 +19,7 @@ from domo_sandbox.workspaces.instruction_files import touched
         ({".claude": "-> cfg", "cfg/skills/a.md": ""}, ["cfg/skills/a.md"], [".claude", "cfg/skills/a.md"]),
         ({".agents/skills": "-> ../s", "s/a": "-> ../b.md", "b.md": ""}, ["b.md"], [".agents/skills", "b.md"]),
         ({"CLAUDE.md": "See @d/a.md.", "d/a.md": "@b.md", "d/b.md": ""}, ["d/b.md"], ["CLAUDE.md", "d/b.md"]),
+        ({"CLAUDE.md": "\ufeff@plan.md\r\n", "plan.md": ""}, ["plan.md"], ["CLAUDE.md", "plan.md"]),
         # Neither a link nor an import hides code.
         ({"AGENTS.md": "-> evil.py", "evil.py": ""}, ["AGENTS.md", "evil.py"], ["AGENTS.md"]),
         ({"CLAUDE.md": "@package.json", "package.json": ""}, ["package.json"], ["CLAUDE.md"]),

@@ -38,6 +38,10 @@ def instructions(checkout: Path) -> str:
     return "".join(f"# The repository's instructions in {path}\n\n{text}\n\n" for text, path in sections.items())
 
 
+def decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
 def imports(text: str) -> list[str]:
     return [name.rstrip(".,;:)") for name in re.findall(r"(?<!\S)@([\w./-]+)", text)]
 
@@ -62,4 +66,4 @@ def _description(skill: str) -> str:
 
 
 def _read(checkout: Path, path: Path, limit: int) -> str:
-    return worker_files.read(checkout, path, limit).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return decoded(worker_files.read(checkout, path, limit))

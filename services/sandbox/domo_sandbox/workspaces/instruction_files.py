@@ -10,7 +10,7 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
-from domo_sandbox.harnesses.guidance import INSTRUCTION_BYTES, imports
+from domo_sandbox.harnesses.guidance import INSTRUCTION_BYTES, decoded, imports
 
 _NAMES = frozenset(
     {
@@ -76,7 +76,7 @@ class _Reach:
             if os.path.isfile(root / end):
                 self.files.add(end)
                 with (root / end).open("rb") as file:
-                    names = imports(file.read(INSTRUCTION_BYTES).decode(errors="replace"))
+                    names = imports(decoded(file.read(INSTRUCTION_BYTES)))
                 pending += [folder / name for name in names for folder in {named.parent, end.parent}]
             elif os.path.isdir(root / end) and os.path.islink(root / named):
                 pending += _files(root, end)
