@@ -72,7 +72,7 @@ async def test_two_of_each_do_everything_once_and_one_of_each_may_go(world, twin
     twins.agent.http.headers = lost.door.http.headers
     assert (await twins.agent.get("/assignment")) == (await lost.door.get("/assignment"))
     await world.sql("UPDATE engine.runs SET lease_until = now() WHERE id = %s", lost.lease.run)
-    await asyncio.gather(*(Reaper(engine)._take_back(lost.queue) for engine in twins.engines))
+    await asyncio.gather(*(Reaper(engine)._take_back(lost.queue, lost.lease.run) for engine in twins.engines))
     assert (await first.event_types(lost.queue)).count("run.ended") == 1
     assert (await twins.agent.refused("GET", "/assignment"))["status"] == 401
 
