@@ -1,10 +1,30 @@
 """Several sandboxes: spreading, draining, losing one, and care for their disks."""
 
+import asyncio
 import time
+
+from sqlalchemy import Engine, event
 
 from domo_contracts import orders
 from domo_contracts.runs import EndCause
+from domo_engine.models import SandboxRow
+from domo_engine.runs.claiming import claim
 from domo_engine.runs.reaper import Reaper
+
+
+async def statements_of(work):
+    """How many it sends to the database."""
+    task, tasks = asyncio.current_task(), []
+
+    def note(*_):
+        tasks.append(asyncio.current_task())
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        await work
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    return tasks.count(task)
 
 
 async def test_work_goes_to_the_idler_sandbox_and_a_drained_one_only_finishes_its_own(world, op, sandboxes):
@@ -62,7 +82,12 @@ async def test_the_queue_of_a_lost_sandbox_goes_on_elsewhere_at_no_cost(world, o
     assert (await op.until(queue, reason="confirm"))["steps_used"] == 2
 
 
-async def test_no_run_starts_below_the_floor_and_only_saved_workspaces_are_disposable(op, sandbox):
+async def test_no_run_starts_below_the_floor_and_only_saved_workspaces_are_disposable(world, op, sandbox):
+    engine = world.services["engine"]  # With nothing to do, its timers cost one statement each.
+    assert await statements_of(Reaper(engine).tick()) == 1
+    async with engine.database.begin() as tx:
+        assert await statements_of(claim(tx, SandboxRow(name="one", free_mb=1024), 1)) == 1
+
     saved, refused, unclosed = [await op.start("Work.") for _ in range(3)]
     sandbox.free_mb = 1023
     assert await sandbox.is_idle()

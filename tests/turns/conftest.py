@@ -1,6 +1,7 @@
 import pytest
 
 from domo_contracts.calls import AGORA
+from tests.bookings.free_agents import remote_agent  # noqa: F401
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 from tests.support.servers import bus_as
 from tests.turns.played_agora import Agora

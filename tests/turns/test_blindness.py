@@ -3,7 +3,7 @@
 import pytest
 
 from domo_contracts import turns
-from tests.repositories.stories import link
+from tests.repositories.stories import LFS, link, store
 from tests.support.repositories import bare_remote, commit, git
 from tests.support.waiting import eventually
 
@@ -12,13 +12,14 @@ MARKER = "PLANMARKER"
 OBEY = 'tail -n 1 > "$TMPDIR/script"; . "$TMPDIR/script"'
 BUILD = f"""
 echo 'total = 1' > cart.py; echo 'Said in $Format:%B$' > version; echo 'found = 1' > hidden.py
-printf 'hidden.py export-ignore\\nversion export-subst\\n' > .gitattributes
+printf 'hidden.py export-ignore\\nversion export-subst\\n' >> .gitattributes
 mkdir -p .claude/skills/x; for file in .claude/skills/x/SKILL.md AGENTS.md docs/rules.md; do echo {MARKER} > $file; done
 git add --all; git commit -qm {MARKER}; echo {MARKER} | tee untracked ~/note $TMPDIR/note | domo-door write plan
 echo {MARKER}
 """
 SEARCH = """
 set +e; echo "=files $(find . ! -type d | sort | xargs)"; echo "=home $(ls -A ~ | xargs)"; env
+echo "=large $(cat logo.bin)"
 echo "=history $(git log --all 2>/dev/null | wc -l)"; grep -rs PLAN.ARKER . ~ $TMPDIR ../given /dev/shm
 for place in {places} /proc /proc/1/cmdline /tmp; do
   if [ -d $place ]; then ls $place; else cat $place; fi >/dev/null 2>&1 && echo "=open $place"; done
@@ -47,7 +48,7 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
     (clone / "CLAUDE.md").symlink_to("docs/rules.md")
     library = bare_remote(world.folder / "lib.git", {"lib.py": "pass\n"})
     link(clone, "lib", "../lib.git", git(library, "rev-parse", "main"))
-    commit(clone, {}, MARKER)
+    commit(clone, {**LFS, "logo.bin": store(remote, b"a logo")}, MARKER)
     git(clone, "push", "--quiet", "origin", "main")
     await op.post("/agents", name="claude", harness="command", command=["sh", "-ec", OBEY])
     queue = await op.start("Add a cart.", kind="pipeline", title=MARKER)
@@ -56,23 +57,26 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
     await case.ask("build", "branch", prompt=script(BUILD))
     work = (await case.done("build")).work
 
+    places = [home / "sandbox" / name for name in ("", "cache/1.git/HEAD", "cache/1.git/objects", "work", "scratch")]
+    places += [home / f"sandbox/work/{queue}.build" / name for name in ("checkout/AGENTS.md", "home/note", "tmp/note")]
+    search = script(SEARCH.format(places=" ".join(map(str, places)), door=world.wiring.options.door_port))
+
     # A reviewer sees the history and changes nothing. It then stays, with the marker in its command line.
     review = "git log -1 --format=%s; git rm -q cart.py; git commit -qm Gone; touch ~/here"
     wait = f"sh -c 'until [ -e ~/go ]; do sleep 0.05; done' {MARKER}"
-    await case.ask("review", "copy", commit=work.commit, prompt=f"{review}; {wait}")
+    await case.ask("review", "copy", commit=work.commit, prompt=f"{review}; {wait}; {search}")
     reviewers = home / f"sandbox/work/{queue}.review/home"
     await eventually((reviewers / "here").exists)
 
-    places = [home / "sandbox" / name for name in ("", "cache/1.git/HEAD", "cache/1.git/objects", "work", "scratch")]
-    places += [home / f"sandbox/work/{queue}.build" / name for name in ("checkout/AGENTS.md", "home/note", "tmp/note")]
     assert all(place.exists() for place in places)
-    search = script(SEARCH.format(places=" ".join(map(str, places)), door=world.wiring.options.door_port))
     for key, own in (("audit", ""), ("cross-review", ".gitconfig")):
         await case.ask(key, "blind", workspace="audit", commit=work.commit, prompt=search)
         audit = await case.done(key)
         assert [line.strip() for line in audit.text.split("\n") if line.startswith("=")] == [
-            "=files ./.gitattributes ./.gitmodules ./cart.py ./docs/AGENTS.md ./hidden.py ./lib/lib.py ./version",
+            "=files ./.gitattributes ./.gitmodules ./cart.py ./docs/AGENTS.md ./hidden.py ./lib/lib.py "
+            "./logo.bin ./version",
             f"=home {own}".strip(),
+            "=large a logo",
             "=history 0",
         ]
         assert "DOMO_TOKEN" not in audit.text
@@ -83,10 +87,9 @@ async def test_an_auditor_that_searches_the_disk_and_the_door_finds_only_the_tre
 
     (reviewers / "go").touch()
     review = await case.done("review")
-    assert (review.text, review.tree_read, (await op.queue(queue))["head"]) == (MARKER, work.tree, work.commit)
-    await case.ask("again", "copy", workspace="review", commit=work.commit, prompt=search)
-    seen = (await case.done("again")).text
-    for sign in (MARKER, "./cart.py", "./.env", "set-up", "=open door", "=open tool", "=open /proc/1/", "1.git/HEAD"):
-        assert sign in seen  # So the search works where nothing is hidden.
+    assert review.text.startswith(MARKER)
+    assert (review.tree_read, (await op.queue(queue))["head"]) == (work.tree, work.commit)
+    for sign in (f"AGENTS.md:{MARKER}", "./.env", "set-up", "=open door", "=open tool", "=open /proc/1/", "1.git/HEAD"):
+        assert sign in review.text  # So the search works where nothing is hidden.
     await case.call(turns.CLOSE_CASE, outcome="rejected")
     await op.until(queue, outcome="rejected")

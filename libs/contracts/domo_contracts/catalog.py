@@ -63,7 +63,12 @@ STATEFUL = (ENGINE, TRAIN, AGORA, HUB, VAULT)
 CONSUMES: dict[Service, tuple[Service, ...]] = {ENGINE: (TRAIN, AGORA, HUB, VAULT)}
 """Whose events a service consumes durably."""
 
-WAKE_TO_SETTLE: tuple[type[Event], ...] = (agents.AgentHeld, agents.AgentReleased, settings.SettingsChanged)
+WAKE_TO_SETTLE: tuple[type[Event], ...] = (
+    agents.AgentHeld,
+    agents.AgentReleased,
+    projects.ProjectChanged,
+    settings.SettingsChanged,
+)
 """Changes that bear on many queues. The engine settles those afterwards, each under its own lock."""
 
 WAKE_FOR_ROSTER: tuple[type[Event], ...] = (agents.AgentTokenIssued, agents.AgentTokenRevoked, agents.AgentRemoved)

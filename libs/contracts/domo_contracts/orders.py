@@ -123,7 +123,7 @@ class StepTask(Model):
     session: Session | None
     """The session to resume, or None to start one."""
     token: str | None = Field(repr=False)
-    """The worker's `DOMO_TOKEN`. A blind auditor has none, and no way to the door."""
+    """The worker's `DOMO_TOKEN`. A blind auditor and triage have none, and no way to the door."""
     silence_seconds: float = 900
     seconds: float = 4 * 3600
     """What is left of the step's time limit. Preparing the workspace does not count."""

@@ -107,16 +107,16 @@ class TurnRequest(InRound):
     """For people: `Plan`, `Discovery audit`."""
     agent: str
     prompt: Annotated[str, StringConstraints(min_length=1, max_length=limits.TURN_PROMPT_CHARS)]
+    """It must stand by itself, since a session may be lost."""
     workspace: WorkspaceName
     """A new name is a new home and session. Turns that share one go in order, resume its session, and must agree in
     `agent` and `view`. Turns in different workspaces run side by side, as far as there are slots."""
     view: View
     commit: str | None = None
     """For `copy` and `blind`: a commit of one of the queue's branches. A `copy` without one is of the base."""
-    recap: Annotated[str, StringConstraints(max_length=limits.TURN_PROMPT_CHARS)] | None = None
-    """Goes before the prompt if the workspace's session cannot be resumed: what that session had been told."""
     triage: bool = False
-    """It runs before the acceptance, without `setup`. Only in a `copy`, and at most `limits.TRIAGE_TURNS` times."""
+    """It runs before the acceptance, without the door, `setup` or supplied files. Only in a `copy`, and at most
+    `limits.TRIAGE_TURNS` times."""
 
 
 class TurnState(StrEnum):

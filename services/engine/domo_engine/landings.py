@@ -15,6 +15,7 @@ from domo_engine.projects import project_view
 from domo_engine.prompts.repairs import repair_step
 from domo_engine.queues import store
 from domo_engine.queues.guards import is_pushing
+from domo_engine.queues.rounds import owes_audit
 from domo_engine.queues.settling import close, send_back, settle
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
@@ -31,7 +32,7 @@ def _is_paused(queue: QueueRow, *, stopped: bool) -> bool:
     # A failure that is not the train's own obstacle is a check that cannot run.
     obstructed = queue.landing_status is not None and queue.landing_status.obstacle is not None
     failed = HoldKind.FAILED in queue.holds and not obstructed
-    return failed or HoldKind.OPERATOR in queue.holds or stopped
+    return failed or HoldKind.OPERATOR in queue.holds or owes_audit(queue) or stopped
 
 
 async def _landing_queue(tx: Tx, queue_id: int, attempt: int) -> QueueRow:

@@ -5,7 +5,6 @@ from sqlalchemy import func, select
 from domo_contracts import assignments as api
 from domo_contracts import limits
 from domo_contracts.assignments import Verb
-from domo_contracts.bookings import MessageRead
 from domo_contracts.errors import AlreadyDelivered, LimitReached
 from domo_contracts.queues import StepNoted
 from domo_contracts.values import Nothing, WithToken, clipped, fair_share
@@ -16,7 +15,7 @@ from domo_engine.deliveries.redacting import redacted
 from domo_engine.deliveries.review import document_reasons
 from domo_engine.documents import store as documents
 from domo_engine.models import DocumentRow, MessageRow, NoteRow
-from domo_engine.queues.store import undelivered_messages
+from domo_engine.queues.messages import hand_messages, message_texts
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
@@ -78,13 +77,8 @@ async def _show_documents(tx: Tx, work: Work) -> dict[str, str]:
 async def _show_messages(tx: Tx, work: Work) -> list[str]:
     """A free agent has no prompt, so this is where a message reaches it. One that is never read becomes a step."""
     if work.run is work.queue.booking:
-        for message in await undelivered_messages(tx, work.queue):
-            message.step = work.step.id
-            tx.emit(MessageRead(queue=work.queue.id, step=work.step.id))
-    arrived = select(MessageRow.text).where(MessageRow.queue_id == work.queue.id, MessageRow.step.is_not(None))
-    texts = (await tx.scalars(arrived.order_by(MessageRow.id))).all()
-    share = fair_share(texts, limits.PENDING_CHARS)
-    return [clipped(text, share) for text in texts]
+        await hand_messages(tx, work.queue, work.step)
+    return await message_texts(tx, MessageRow.queue_id == work.queue.id, MessageRow.step.is_not(None))
 
 
 @routes.handle(api.DELIVER)

@@ -212,7 +212,6 @@ CREATE TABLE turns (
     queue_id bigint NOT NULL REFERENCES queues,
     key text NOT NULL,
     title text NOT NULL,
-    recap text,
     triage boolean NOT NULL,
     capped boolean NOT NULL,
     commit text,

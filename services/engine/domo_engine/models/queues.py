@@ -26,7 +26,7 @@ from domo_contracts.turns import Setback
 from domo_engine.models.base import Base, Key, Now
 from domo_engine.models.configuration import AgentRow, JobRow, ProjectRow, RoleRow
 from domo_engine.models.runs import LIVE_RUN, RunRow
-from domo_engine.models.steps import StepRow
+from domo_engine.models.steps import StepRow, TurnRow
 from domo_engine.models.workspaces import WorkspaceRow
 
 
@@ -198,6 +198,28 @@ class QueueRow(Base):
     def workspace_of(self, work: StepRow | RunRow) -> WorkspaceRow:
         """A check goes by the queue's own."""
         return next((one for one in self.workspaces if one.id == work.workspace_id), self.workspace)
+
+    def is_bare(self, work: StepRow | RunRow) -> bool:
+        """It gets no door, no `setup` and no supplied files.
+
+        Nobody has accepted those for triage. And `setup` would run the code under audit in an auditor's home.
+        """
+        turn = self.turn_of(work)
+        return self.workspace_of(work).is_blind or (turn is not None and turn.triage)
+
+    def files_for(self, work: StepRow | RunRow) -> dict[str, str]:
+        return {} if self.is_bare(work) else self.project.files
+
+    def needs_vault(self, step: StepRow) -> bool:
+        """The base is fetched from the remote only for a workspace that has no commit to start from."""
+        workspace = self.workspace_of(step)
+        agent, start = self.agent_in(workspace), self.head_in(workspace) or (step.turn and step.turn.commit)
+        return bool((agent and agent.secrets) or self.files_for(step) or (self.project.credential and not start))
+
+    def turn_of(self, work: StepRow | RunRow) -> TurnRow | None:
+        if isinstance(work, StepRow):
+            return work.turn
+        return self.step(work.step_id).turn if work.step_id else None
 
     def steps_in(self, workspace: WorkspaceRow) -> list[StepRow]:
         return [step for step in self.steps if step.workspace_id == workspace.id]

@@ -39,7 +39,6 @@ class TurnRow(Base):
     queue_id: Mapped[int] = mapped_column(ForeignKey("queues.id"))
     key: Mapped[str]
     title: Mapped[str]
-    recap: Mapped[str | None]
     triage: Mapped[bool]
     capped: Mapped[bool]
     """It counts against the cap. The turns of a gate's audit do not."""

@@ -6,6 +6,7 @@ from domo_contracts.queues import QueueKind
 from domo_contracts.repositories import INSPECT_COMMIT, CommitQuery
 from domo_engine.agents import named_agent, only_agent
 from domo_engine.models import AgentRow, Phase, ProjectRow, QueueRow, RoleRow
+from domo_engine.queues.rounds import end_round
 from domo_engine.queues.store import locked_queue, withdraw_run
 from domo_engine.roles import named_role
 from domo_engine.runs.sessions import forget_session, leave_workspace
@@ -73,8 +74,10 @@ async def recast(
     if queue.phase == Phase.OPEN:
         _refuse_if_busy(queue)
         await withdraw_run(tx, queue, queue.run_in(queue.workspace))
-        if pushed and queue.is_free:
+        if pushed and queue.is_free and pushed != queue.head:
             queue.head = pushed
+            if queue.with_agora:  # Its audit is of the commit before.
+                await end_round(tx, queue)
     queue.role, queue.agent = role, agent
     why = f"The queue was handed to {f'the agent {agent.name!r}' if agent else 'free agents'}, as '{role.name}'."
     if queue.is_free and queue.workspace.sandbox:

@@ -2,8 +2,9 @@
 
 from domo_contracts.queues import HoldKind, QueueOrigin
 from domo_contracts.turns import CaseOpened, Setback
-from domo_engine.models import QueueRow
+from domo_engine.models import Phase, QueueRow
 from domo_engine.queues import store
+from domo_engine.queues.guards import is_pushing
 from domo_engine.queues.moves import DERIVED_HOLDS
 from domo_runtime.database import Tx
 
@@ -12,6 +13,11 @@ def needs_audit(queue: QueueRow) -> bool:
     """A revert that no agent has touched holds nothing new."""
     is_plain_revert = queue.origin == QueueOrigin.REVERT and not any(step.last_cause for step in queue.own_steps)
     return queue.project.audit and not is_plain_revert
+
+
+def owes_audit(queue: QueueRow) -> bool:
+    """It was with the train when `audit` was turned on, and can still be called back."""
+    return queue.phase == Phase.LANDING and needs_audit(queue) and not (queue.head_audited or is_pushing(queue))
 
 
 def begin_round(tx: Tx, queue: QueueRow, setback: Setback | None = None) -> None:

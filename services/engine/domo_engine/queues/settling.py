@@ -29,7 +29,7 @@ from domo_engine.inbox import sync_inbox
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow, StepRow
 from domo_engine.queues import store
 from domo_engine.queues.moves import DERIVED_HOLDS, Move, NextStep, Plan, Standing, plan
-from domo_engine.queues.rounds import begin_round, end_round, needs_audit
+from domo_engine.queues.rounds import begin_round, end_round, needs_audit, owes_audit
 from domo_engine.spending import over_budget
 from domo_engine.switches import switches
 from domo_runtime.database import Tx
@@ -41,6 +41,8 @@ _WITH_PROGRESS = (QueueKind.WORK, QueueKind.PIPELINE)
 async def settle(tx: Tx, queue: QueueRow) -> None:
     if queue.with_agora and queue.kind == QueueKind.WORK and await _leaves_the_gate(tx, queue):
         await end_round(tx, queue)
+    if owes_audit(queue):
+        await reopen(tx, queue)
     if queue.phase == Phase.PROPOSED and queue.triage:  # Nothing holds a proposal: its triage just waits.
         await _offer(tx, queue, plan(await _standing(tx, queue)).offered)
     while queue.phase == Phase.OPEN:
@@ -96,14 +98,12 @@ async def _standing(tx: Tx, queue: QueueRow) -> Standing:
 
 
 async def _next_step(tx: Tx, queue: QueueRow, step: StepRow) -> NextStep:
-    workspace, project, state = queue.workspace_of(step), queue.project, await switches(tx)
+    workspace, state = queue.workspace_of(step), await switches(tx)
     agent, is_caged = queue.agent_in(workspace), queue.lane_in(workspace) != Lane.FREE
-    # The base is fetched from the remote for a new workspace only.
-    needs_vault = bool((agent and agent.secrets) or project.files or (project.credential and queue.head is None))
     return NextStep(
         id=step.id,
         takes_from_cap=step.capped and not step.taken and queue.phase == Phase.OPEN,
-        locked_out=is_caged and needs_vault and state.vault_locked,
+        locked_out=is_caged and queue.needs_vault(step) and state.vault_locked,
         # Budgets bind only the agents that we start.
         over_budget=await over_budget(tx, queue, state.settings.daily_budget) if agent and is_caged else None,
         agent_hold=agent.hold if agent else None,

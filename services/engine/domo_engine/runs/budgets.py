@@ -1,7 +1,8 @@
-"""Stops the runs of a queue that has used up a budget. The hold follows when the queue is settled."""
+"""Stops the runs of a queue that has used up a budget. The hold follows when they have ended."""
 
 from domo_contracts.runs import RunKind, RunState
 from domo_engine.models import QueueRow
+from domo_engine.queues.settling import settle
 from domo_engine.queues.store import stop_run
 from domo_engine.spending import over_budget
 from domo_engine.switches import chosen
@@ -15,3 +16,4 @@ async def stop_if_over_budget(tx: Tx, queue: QueueRow) -> None:
         for run in spending:
             run.over_budget = why
             stop_run(tx, queue, run)
+        await settle(tx, queue)  # A turn that waits for a slot must not start meanwhile.

@@ -2,18 +2,29 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select
 from sqlalchemy.orm import aliased
 
 from domo_contracts.orders import Claimed, Execute, HandOver, Lease
 from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunKind, RunStarted, RunState
-from domo_engine.models import LIVE_RUN, AgentRow, HoldRow, QueueRow, RunRow, SandboxRow, WorkspaceRow
+from domo_engine.inbox import DISK
+from domo_engine.models import (
+    LIVE_RUN,
+    AgentRow,
+    HoldRow,
+    InboxRow,
+    QueueRow,
+    RunRow,
+    SandboxRow,
+    Switches,
+    WorkspaceRow,
+)
 from domo_engine.queues.store import locked_queue
 from domo_engine.roles import role_view
 from domo_engine.runs.leases import revoke
 from domo_engine.runs.tasks import check_task, checkout_of, setup_of, take_step
-from domo_engine.sandboxes.store import fit_for_work, is_short_of_space
+from domo_engine.sandboxes.store import fit_for_work, has_less_than, is_short_of_space, mind_space
 from domo_engine.spending import day_used_up
 from domo_engine.switches import SLOTS_LOCK, chosen, running_by_lane, switches
 from domo_runtime.database import Tx, seconds_from_now
@@ -25,15 +36,21 @@ LIVE_RUNS = (
     .outerjoin(WorkspaceRow, RunRow.workspace_id == WorkspaceRow.id)
     .where(LIVE_RUN)
 )
-_ANY_UNCLAIMED = (
-    select(RunRow.id).where(LIVE_RUN, RunRow.lease_until.is_(None), RunRow.kind != RunKind.BOOKING).limit(1)
+_GLANCE = select(
+    Switches.settings,
+    exists().where(InboxRow.settled_at.is_(None), InboxRow.kind == DISK, InboxRow.subject == bindparam("sandbox")),
+    exists().where(LIVE_RUN, RunRow.lease_until.is_(None), RunRow.kind != RunKind.BOOKING),
 )
+"""All that an idle claim needs to know, in one statement and without a lock."""
 _COURTESY_SECONDS = 2
 """A run that any sandbox could take is left to an idler one for this long, and no longer: that may have died."""
 
 
 async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
-    if not await tx.scalar(_ANY_UNCLAIMED):  # The usual answer, and it needs no lock.
+    settings, was_short, any_unclaimed = (await tx.execute(_GLANCE, {"sandbox": sandbox.name})).one()
+    if was_short or has_less_than(sandbox, settings.min_free_mb):
+        await mind_space(tx, sandbox)
+    if not any_unclaimed:
         return Claimed(lease_seconds=lease_seconds)
     await tx.lock(SLOTS_LOCK)
     await tx.refresh(await switches(tx))

@@ -77,6 +77,8 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
     if workspace.mode != CheckoutMode.BRANCH:
         run.commit = step.commit = ending.commit
         await _conclude(tx, queue, run, None)
+    elif step.turn:  # Its slot is free before the hand-over, and it may have spent the budget of the turn that waits.
+        await settle(tx, queue)
 
 
 def _record_ending(run: RunRow, ending: Ending) -> None:
@@ -104,7 +106,7 @@ def _count_fault(queue: QueueRow, run: RunRow) -> None:
 
 def _delivers_by_its_output(queue: QueueRow, run: RunRow) -> bool:
     is_command = queue.agent is None or queue.agent.harness == Harness.COMMAND
-    is_turn = queue.step(run.step_id).turn is not None
+    is_turn = queue.turn_of(run) is not None
     return run.kind == RunKind.STEP and (is_turn or is_command or queue.kind == QueueKind.CONVERSATION)
 
 

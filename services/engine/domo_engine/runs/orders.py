@@ -15,7 +15,7 @@ from domo_engine.runs import claiming
 from domo_engine.runs.budgets import stop_if_over_budget
 from domo_engine.runs.ending import end_run, finish_hand_over, record_usage
 from domo_engine.runs.leases import leased, ticketed
-from domo_engine.sandboxes.store import mind_space, seen
+from domo_engine.sandboxes.store import seen
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import seconds_from_now
 from domo_runtime.routes import Routes
@@ -28,7 +28,6 @@ async def claim(ctx: Ctx, asking: api.Asking) -> api.Claimed:
     sandbox = await seen(ctx.tx, asking, free_mb=asking.free_mb)
     if sandbox is None:
         raise LeaseLost(f"This is not the boot of the sandbox '{asking.name}' that joined last.")
-    await mind_space(ctx.tx, sandbox)
     return await claiming.claim(ctx.tx, sandbox, ctx.service.settings.lease_seconds)
 
 
@@ -103,8 +102,5 @@ async def handed_over(ctx: Ctx, handed: api.HandedOver) -> Nothing:
 async def secret_names(ctx: Ctx, request: WithToken[Nothing]) -> api.SecretNames:
     queue, run = await ticketed(ctx.tx, request.token)
     runs_agent = run.kind == RunKind.STEP and run.state == RunState.RUNNING
-    workspace = queue.workspace_of(run)
-    agent = queue.agent_in(workspace) if runs_agent else None
-    return api.SecretNames(
-        variables=agent.secrets if agent else {}, files={} if workspace.is_blind else queue.project.files
-    )
+    agent = queue.agent_in(queue.workspace_of(run)) if runs_agent else None
+    return api.SecretNames(variables=agent.secrets if agent else {}, files=queue.files_for(run))

@@ -5,12 +5,13 @@ If it dies halfway, the next tick finds the rest.
 
 import time
 
-from sqlalchemy import extract, func, or_, select
+from sqlalchemy import exists, extract, func, or_, select
 
 from domo_contracts.queues import HoldKind, QueueKind, StepState
 from domo_contracts.runs import RunKind, RunOffered, RunState
 from domo_engine.agent_holds import HELD_AGENTS, release_agent
 from domo_engine.models import (
+    LIVE_RUN,
     UNCLOSED_QUEUE,
     AgentRow,
     HoldRow,
@@ -43,7 +44,7 @@ _STUCK = LIVE_RUNS.where(
 _DUE = QueueRow.retry_at <= func.now()
 _HAS_STEP = QueueRow.steps.any(StepRow.state == StepState.PENDING)
 _IN_TRIAGE = (QueueRow.phase == Phase.PROPOSED) & QueueRow.triage & _HAS_STEP
-_OPEN = select(QueueRow.id).where(UNCLOSED_QUEUE, (QueueRow.phase == Phase.OPEN) | _IN_TRIAGE).order_by(QueueRow.id)
+_OPEN = (QueueRow.phase == Phase.OPEN) | _IN_TRIAGE
 _FROM_OUTSIDE = (HoldKind.VAULT_LOCKED, HoldKind.BUDGET, HoldKind.QUOTA, HoldKind.SIGN_IN)
 # `settle` reads the vault's state, the agent, the day's spending and the awaited queue without locking them.
 # One of Agora's turns may wait for those while another runs.
@@ -53,7 +54,19 @@ _IDLE = or_(~QueueRow.runs.any(), QueueRow.with_agora & _HAS_STEP) & or_(
 _LAPSED = QueueRow.runs.any((RunRow.kind == RunKind.BOOKING) & (RunRow.lease_until < func.now()))
 """Its step can be booked again already. Settling only brings the record up to date."""
 _UNGATED = QueueRow.with_agora & (QueueRow.kind == QueueKind.WORK) & QueueRow.project.has(~ProjectRow.audit)
+_UNAUDITED = (QueueRow.phase == Phase.LANDING) & ~QueueRow.head_audited & QueueRow.project.has(ProjectRow.audit)
+_UNSETTLED = (_OPEN & (_IDLE | _LAPSED | _UNGATED)) | _UNAUDITED
+_UNCLOSED = select(QueueRow.id).where(UNCLOSED_QUEUE)
 _WAITING = LIVE_RUNS.where(RunRow.state == RunState.WAITING).with_only_columns(RunRow.queue_id)
+_ANYTHING = select(
+    or_(
+        exists().where(LIVE_RUN),
+        _UNCLOSED.where(_UNSETTLED | (QueueRow.retry_at > func.now())).exists(),
+        HELD_AGENTS.exists(),
+        PRESENT.where(~ONLINE).exists(),
+    )
+)
+"""While this is false, a tick would find nothing."""
 
 
 class Reaper:
@@ -67,23 +80,32 @@ class Reaper:
     def _doubt(self) -> None:
         self.reachable_since = time.monotonic()
 
-    async def tick(self) -> float | None:
-        reset_in = await self._renew_quotas()
-        async with self._engine.database.begin() as tx:
-            in_vain = QueueRow.id.in_(_WAITING.where(await barred(tx)))
-            idle = (await tx.scalars(_OPEN.where(_IDLE | _LAPSED | _UNGATED | in_vain))).all()
-            expired, stuck = [(await tx.execute(query)).all() for query in (_EXPIRED, _STUCK)]
-        # While we were away, frozen or cut off, no sandbox could renew. Each gets a whole lease to do so now.
+    def _note_tick(self) -> float:
+        """Returns for how long sandboxes could reach us. None could while we were away, frozen or cut off."""
         now = time.monotonic()
         if now - self._last_tick > self._lease * 2 / 3 or not self._engine.bus.client.is_connected:
             self._doubt()
         self._last_tick = now
-        if now - self.reachable_since >= self._lease:
+        return now - self.reachable_since
+
+    async def tick(self) -> float | None:
+        async with self._engine.database.begin() as tx:
+            has_work = await tx.scalar(_ANYTHING)
+        if not has_work:
+            self._note_tick()
+            return None
+        reset_in = await self._renew_quotas()
+        async with self._engine.database.begin() as tx:
+            in_vain = QueueRow.id.in_(_WAITING.where(await barred(tx)))
+            idle = (await tx.scalars(_UNCLOSED.where(_UNSETTLED | (_OPEN & in_vain)).order_by(QueueRow.id))).all()
+            expired, stuck = [(await tx.execute(query)).all() for query in (_EXPIRED, _STUCK)]
+        reachable = self._note_tick()
+        if reachable >= self._lease:
             for queue_id, run_id in expired:
                 await self._take_back(queue_id, run_id)
             for queue_id, run_id in stuck:
                 await self._report_stuck(queue_id, run_id)
-        if now - self.reachable_since >= self._engine.settings.sandbox_lost_seconds:
+        if reachable >= self._engine.settings.sandbox_lost_seconds:
             await self._give_up_a_sandbox()
         for queue_id in idle:
             await self._settle(queue_id)

@@ -2,18 +2,16 @@
 
 from sqlalchemy import select
 
-from domo_contracts import limits
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.orders import Checkout, CheckoutMode, CheckTask, StepTask
 from domo_contracts.queues import QueueKind, StepState
 from domo_contracts.repositories import candidate_ref, queue_ref, work_ref
 from domo_contracts.runs import RunKind
-from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.agents import agent_view
 from domo_engine.documents.store import current_documents, gaps_of, mark_seen
-from domo_engine.models import AgentRow, DocumentRow, MessageRow, QueueRow, RunRow, StepRow, TurnRow
-from domo_engine.queues.store import undelivered_messages
+from domo_engine.models import AgentRow, DocumentRow, MessageRow, QueueRow, RunRow, StepRow
+from domo_engine.queues.messages import hand_messages, message_texts
 from domo_engine.runs.sequels import CHARGED
 from domo_engine.spending import usd_left
 from domo_engine.switches import chosen
@@ -25,7 +23,7 @@ _TAKE_MESSAGES = (QueueKind.WORK, QueueKind.PIPELINE)
 
 
 def checkout_of(queue: QueueRow, run: RunRow) -> Checkout:
-    project, workspace, turn = queue.project, queue.workspace_of(run), _turn_of(queue, run)
+    project, workspace, turn = queue.project, queue.workspace_of(run), queue.turn_of(run)
     return Checkout(
         queue=queue.id,
         workspace=workspace.name,
@@ -38,18 +36,14 @@ def checkout_of(queue: QueueRow, run: RunRow) -> Checkout:
         commit=turn.commit if turn else None,
         fork=turn.fork if turn else None,
         generation=workspace.generation,
-        files=[] if workspace.is_blind else sorted(project.files),
+        files=sorted(queue.files_for(run)),
         role_writes=queue.role_in(workspace).writes,
     )
 
 
-def _turn_of(queue: QueueRow, run: RunRow) -> TurnRow | None:
-    return queue.step(run.step_id).turn if run.step_id else None
-
-
 def ref_of(queue: QueueRow, run: RunRow) -> str:
     """The one ref that the run's ticket opens, besides the base."""
-    turn = _turn_of(queue, run)
+    turn = queue.turn_of(run)
     if run.kind == RunKind.CHECK and run.commit:
         return work_ref(queue.id, run.commit) if run.check_attempt is None else candidate_ref(queue.id)
     if turn and turn.commit:
@@ -60,9 +54,7 @@ def ref_of(queue: QueueRow, run: RunRow) -> str:
 def setup_of(queue: QueueRow, run: RunRow) -> str | None:
     if run.kind == RunKind.CHECK:
         return run.check_setup
-    # `setup` runs the code under audit, which could write instructions into the auditor's home.
-    turn = _turn_of(queue, run)
-    return None if queue.workspace_of(run).is_blind or (turn and turn.triage) else queue.project.setup
+    return None if queue.is_bare(run) else queue.project.setup
 
 
 def check_task(queue: QueueRow, run: RunRow) -> CheckTask:
@@ -73,7 +65,7 @@ def check_task(queue: QueueRow, run: RunRow) -> CheckTask:
 
 async def take_step(tx: Tx, queue: QueueRow, run: RunRow) -> StepTask:
     step, workspace, settings = queue.step(run.step_id), queue.workspace_of(run), await chosen(tx)
-    step.state, token = StepState.RUNNING, None if workspace.is_blind else new_token("run")
+    step.state, token = StepState.RUNNING, None if queue.is_bare(step) else new_token("run")
     if workspace.mode != CheckoutMode.THROWAWAY:
         workspace.sandbox = run.sandbox
     if worker := queue.agent_in(workspace):
@@ -107,28 +99,22 @@ def _shell(queue: QueueRow, command: str) -> Agent:
 
 async def _messages_for(tx: Tx, queue: QueueRow, step: StepRow) -> list[str]:
     """The operator's messages that reach the agent with this step."""
-    for message in await undelivered_messages(tx, queue):
-        message.step = step.id
+    await hand_messages(tx, queue, step)
     # Each of a pipeline's sessions must hear of a message, whichever was the first to.
     its_own = MessageRow.queue_id == queue.id if step.turn else MessageRow.step == step.id
-    texts = (
-        await tx.scalars(select(MessageRow.text).where(its_own, ~MessageRow.in_step_text).order_by(MessageRow.id))
-    ).all()
-    share = fair_share(texts, limits.PENDING_CHARS)
-    return [clipped(text, share) for text in texts]
+    return await message_texts(tx, its_own, ~MessageRow.in_step_text)
 
 
 async def _prompt(tx: Tx, queue: QueueRow, step: StepRow, agent: AgentRow) -> str:
     workspace = queue.workspace_of(step)
+    if workspace.is_blind:
+        return step.prompt
     # A command remembers nothing between runs; and a run that broke off may never have shown its prompt to the model.
     worked = select(RunRow.id).where(RunRow.queue_id == queue.id, RunRow.cause.in_(CHARGED))
     has_worked = workspace.session is not None and bool(
         await tx.scalar(worked.filter_by(workspace_id=workspace.id, session_id=workspace.session.id).limit(1))
     )
     remembers = has_worked and agent.harness != Harness.COMMAND
-    recap = step.turn.recap if step.turn and not remembers else None
-    if workspace.is_blind:
-        return f"{recap}\n\n{step.prompt}" if recap else step.prompt
     seen = workspace.seen_documents if remembers and step.last_cause is None else {}
     minimum = current_documents(queue.project).where(DocumentRow.name.in_(queue.project.min_docs))
     unseen = [row for row in await tx.scalars(minimum.order_by(DocumentRow.name)) if seen.get(row.name) != row.version]
@@ -138,7 +124,6 @@ async def _prompt(tx: Tx, queue: QueueRow, step: StepRow, agent: AgentRow) -> st
         queue,
         step,
         remembers=remembers,
-        recap=recap,
         messages=await _messages_for(tx, queue, step) if queue.kind in _TAKE_MESSAGES else (),
         shown=shown,
         too_long=[row.name for row in unseen if row not in shown],

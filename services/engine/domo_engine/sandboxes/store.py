@@ -27,8 +27,12 @@ async def locked_sandbox(tx: Tx, name: str) -> SandboxRow:
     return sandbox
 
 
+def has_less_than(sandbox: SandboxRow, mb: int) -> bool:
+    return sandbox.free_mb is not None and sandbox.free_mb < mb
+
+
 async def is_short_of_space(tx: Tx, sandbox: SandboxRow) -> bool:
-    return sandbox.free_mb is not None and sandbox.free_mb < (await chosen(tx)).min_free_mb
+    return has_less_than(sandbox, (await chosen(tx)).min_free_mb)
 
 
 async def mind_space(tx: Tx, sandbox: SandboxRow) -> None:

@@ -65,7 +65,6 @@ async def _add(tx: Tx, queue: QueueRow, asked: api.TurnRequest, subject: api.Wor
         queue_id=queue.id,
         key=asked.key,
         title=asked.title,
-        recap=asked.recap,
         triage=asked.triage,
         capped=queue.kind == QueueKind.PIPELINE,
         commit=subject.commit if subject else None,

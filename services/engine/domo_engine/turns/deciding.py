@@ -3,13 +3,14 @@
 from domo_contracts import turns as api
 from domo_contracts.errors import HeadMoved, InvalidInput, WrongState
 from domo_contracts.queues import HoldKind, Outcome, QueueKind, StepOrigin
-from domo_contracts.values import Nothing
+from domo_contracts.values import Nothing, gist
 from domo_engine.models import Phase, QueueRow
 from domo_engine.queues import store
 from domo_engine.queues.rounds import end_round
 from domo_engine.queues.settling import begin_landing, close, settle
 from domo_engine.service import Ctx, Engine
 from domo_engine.turns.guards import glimpse, kept_work, locked_case, refuse_if_over
+from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()
@@ -22,13 +23,19 @@ def _require_head(queue: QueueRow, commit: str) -> None:
         raise HeadMoved(f"Queue {queue.id} has gone on from {commit[:12]}. That needs a new audit.")
 
 
+async def _unread(tx: Tx, queue: QueueRow) -> str:
+    """Auditors read no message, and the operator must not decide in the belief that one was acted on."""
+    lines = [f"\n- {gist(message.text)}" for message in await store.undelivered_messages(tx, queue)]
+    return "\n\nNo agent has read these messages of yours. A fix would:" + "".join(lines) if lines else ""
+
+
 @routes.handle(api.ASK_OPERATOR)
 async def ask_operator(ctx: Ctx, question: api.Question) -> Nothing:
     queue = await locked_case(ctx.tx, question)
     if question.detail is None:
         store.release(ctx.tx, queue, HoldKind.DECISION)
     elif queue.phase == Phase.OPEN:  # A proposal waits for the operator already.
-        store.hold(ctx.tx, queue, HoldKind.DECISION, question.detail)
+        store.hold(ctx.tx, queue, HoldKind.DECISION, question.detail + await _unread(ctx.tx, queue))
     if question.commit and queue.branch_at(question.commit):
         queue.head = question.commit
     await settle(ctx.tx, queue)
