@@ -5,8 +5,10 @@ import json
 import pytest
 
 from domo_agora import answers
+from domo_contracts import limits
 from domo_contracts.findings import Source
 from domo_contracts.turns import Excerpt, Turn
+from domo_contracts.values import clipped
 from tests.agora.bench import finding, found, stances
 
 GOOD = found(finding("src/app.py"))
@@ -52,7 +54,13 @@ def test_what_a_finding_quotes_stays_text():
         (f'{{"result": {GOOD}}}', "no JSON object"),
         (f"{found()} or rather {GOOD}", "2 different JSON objects"),
         (f"Unlike {found()}, I have: {GOOD[:-20]}", "not valid JSON"),
-        (f"Unlike {found()}, I have: {GOOD.replace(chr(34), chr(39))}", "not valid JSON"),
+        (f"Unlike {found()}, I have: {GOOD.replace(chr(34), chr(39))}", "as a key outside"),
+        (f'Unlike {found()}: {{"result": {GOOD}}}', "`findings` as a key outside"),
+        (f"Unlike {found()}: {GOOD.replace('findings', 'issues')}", "`claim` as a key outside"),
+        (f"Unlike {found()}: {json.dumps([finding()])}", "`claim` as a key outside"),
+        (f"Unlike {found()}: {GOOD.replace(chr(34), '')}", "`findings` as a key outside"),
+        ('{"findings": [], "error": "My shell does not start."}', "unknown key, `error`"),
+        (clipped(found(*[finding(claim="long " * 100, evidence="long " * 600)] * 40), limits.TEXT_CHARS), "was cut"),
         (GOOD[:-1] + ', "findings": []}', "same key twice"),
         (json.dumps({"findings": [], "others": [finding()]}), "unknown key, `others`"),
         ('{"findings": null}', "findings: Input should be a valid list"),
@@ -81,6 +89,8 @@ def test_a_finding_must_be_on_code_that_exists_or_that_the_change_deleted():
     assert (first.last_line, first.code.first_line, first.code.lines, second.code) == (6, 2, ["two", "three"], None)
     with pytest.raises(answers.Malformed, match=r"a\.py ends at 4.*gone\.py, and there is no such file"):
         answers.located(answer, [Excerpt(lines=[], length=4), missing], [])
+    too_large = Excerpt(lines=[], length=0)
+    assert answers.located(answer, [too_large, missing], ["gone.py"]) == answer
 
 
 @pytest.mark.parametrize(

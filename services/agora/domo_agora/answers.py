@@ -20,7 +20,7 @@ from domo_contracts.errors import InvalidInput
 from domo_contracts.findings import Code, CrossReview, Finding, Response, Severity, Source, Stance, response_faults
 from domo_contracts.pipelines import Choosable, PipelineKind
 from domo_contracts.turns import Excerpt, Span, Turn
-from domo_contracts.values import Model, storable
+from domo_contracts.values import Model, clipped, storable
 
 _CONTEXT_LINES = 3
 _SHOWN_LINES = 30
@@ -30,6 +30,9 @@ _FALSE_STARTS = 200
 
 class Malformed(Exception):
     """Its message is for the agent, which gets one more try."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(clipped(fault, limits.FINDING_CHARS))
 
 
 class Answer(Model):
@@ -114,11 +117,15 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_each_key_once)
 _OPENING = re.compile(r'\{\s*"')
+_CUT = re.compile(r"\[… cut from [\d,]+ characters …\]")
 
 
 def _the_object(text: str, key: str) -> dict[str, Any]:
     """The one JSON object with that key, wherever it stands among prose and fences."""
-    objects, prose, faults, done, at = [], [], [], 0, 0
+    # Cut from within one string to within another, it is still valid JSON, without the findings in between.
+    if len(text) > limits.TEXT_CHARS * 0.9 and _CUT.search(text):
+        raise Malformed(f"The answer has more than {limits.TEXT_CHARS:,} characters, and was cut. Make it shorter.")
+    objects, rest, faults, done, at = [], [], [], 0, 0
     while opening := _OPENING.search(text, at):
         try:
             found, at = _DECODER.raw_decode(text, opening.start())
@@ -128,16 +135,20 @@ def _the_object(text: str, key: str) -> dict[str, Any]:
                 raise Malformed("The answer has too much broken JSON.") from None
             at = opening.end()
             continue
-        prose.append(text[done : opening.start()])
-        done = at
-        if key in found and found not in objects:
-            objects.append(found)
+        if key in found:
+            rest.append(text[done : opening.start()])
+            done = at
+            objects += [found] * (found not in objects)
 
-    # A broken list of findings must not give way to a well-formed empty one that the answer only quotes.
-    if re.search(rf"""["']{key}["']\s*:""", "\n".join([*prose, text[done:]])):
-        raise Malformed(f"The object with `{key}` is not valid JSON{f': {faults[0]}' if faults else ''}.")
+    # Findings that are broken, wrapped or misnamed must not give way to an empty list that the answer only quotes.
+    names = "findings|claim" if key == "findings" else key
+    stray = re.search(rf"""(?i)["']({names})["']\s*:|\{{\s*({names})\s*:""", "\n".join([*rest, text[done:]]))
+    if stray and faults:
+        raise Malformed(f"The object with `{key}` is not valid JSON: {faults[0]}.")
     if not objects:
         raise Malformed(f"The answer has no JSON object with the key `{key}`.")
+    if stray:
+        raise Malformed(f"The answer has `{stray[1] or stray[2]}` as a key outside its one JSON object.")
     if len(objects) > 1:
         raise Malformed(f"The answer has {len(objects)} different JSON objects with the key `{key}`. Give one.")
     return dict(objects[0])
@@ -148,7 +159,7 @@ def _parsed(text: str, schema: type[Schema]) -> Schema:
     key = next(iter(schema.model_fields))
     found = _the_object(text, key)
     for name, value in found.items():
-        if name not in schema.model_fields and value and isinstance(value, list | dict):
+        if name not in schema.model_fields and value and (isinstance(value, list | dict) or name == "error"):
             raise Malformed(f"The object has an unknown key, `{storable(name[:100])}`, whose content would be lost.")
     try:
         return schema.model_validate(found)
@@ -232,7 +243,9 @@ def located(answer: Answer, excerpts: Sequence[Excerpt], changed: Sequence[str])
             if finding.file not in changed:
                 faults.append(f"Finding {number} names {finding.file}, and there is no such file.")
             found.append(finding)
-        elif finding.first_line > (length := max(1, excerpt.length)):
+        elif not (length := excerpt.length):  # Empty, a submodule, or too large to be read.
+            found.append(finding)
+        elif finding.first_line > length:
             faults.append(f"Finding {number} begins at line {finding.first_line}, but {finding.file} ends at {length}.")
         else:
             code = Code(first_line=span(finding).first, lines=excerpt.lines)
