@@ -60,7 +60,7 @@ class Bench:
     def __init__(self, kind, script=None, *, files=None, red=(), check=True, **facts):
         gate = kind == "gate"
         self.script, self.files, self.red = script or {}, files or {}, red
-        self.asked, self.ending, self._works = [], None, {}
+        self.asked, self.ending, self.changed, self._works = [], None, None, {}
         standing = Standing(
             project="shop",
             title="Goodbye",
@@ -68,7 +68,7 @@ class Bench:
             author="ada" if gate else None,
             has_check=check,
             round=0,
-            accepted=True,
+            steps_cap=100,
             present=True,
             landing=False,
             head=None,
@@ -96,6 +96,7 @@ class Bench:
 
     def _kept(self, content, message=""):
         work = work_of(content, message)
+        work = work.model_copy(update={"changed": self.changed or work.changed})
         return self._works.setdefault(work.commit, work)
 
     def run(self, *, moves=1000, pick=lambda moves: moves[0]):

@@ -46,11 +46,11 @@ def test_approved_work_waits_for_a_person_and_then_lands(kind, keys):
 
 def test_nothing_but_triage_runs_before_the_acceptance():
     bench = Bench(None, wants_triage=True)
-    assert bench.stand(accepted=False).suggested_cap > Bench("max").run(moves=0).suggested_cap
+    assert bench.stand(steps_cap=None).suggested_cap > Bench("max").run(moves=0).suggested_cap
     pipeline = bench.run()
     assert (bench.keys, bench.asked[0].triage) == (["triage"], True)
     assert (pipeline.state, pipeline.kind, pipeline.chosen_by) == ("proposed", "fast", "triage")
-    assert (pipeline.triage_reason, pipeline.suggested_cap) == ("It is small.", 13)
+    assert (pipeline.triage_reason, pipeline.suggested_cap) == ("It is small.", 7)
 
 
 def test_failed_triage_leaves_the_choice_to_the_operator():
@@ -123,6 +123,13 @@ def test_max_goes_on_with_one_result_and_gains_nothing_by_a_twin():
     assert Bench("max", files={"implement-a": ""}).run().selection.winner == "bo"
     twins = Bench("max", {"review-2": found(finding())}, files={"implement-a": "same", "implement-b": "same"})
     assert twins.run().status == "refused"
+
+
+def test_max_loses_no_finding_on_the_tree_that_goes_on():
+    script = {"review-1": found(finding(severity="critical")), "review-2": found(finding(), finding())}
+    twins = Bench("max", script, files={"implement-a": "same", "implement-b": "same"}).run()
+    assert (twins.current, twins.question.earlier) == (2, ["1-R1"])
+    assert Bench("max", script).run().question.earlier == []
 
 
 def test_only_agreed_findings_in_the_change_are_fixed_and_the_rest_reach_the_operator():
@@ -232,6 +239,30 @@ def test_a_decision_must_fit_the_question(action, fields, error, message):
         bench.decide(action, **fields)
 
 
+def test_a_decision_is_not_applied_to_a_question_or_a_tree_that_was_not_read():
+    bench = Bench("standard", {"audit-1-a": ["?", "?", found(finding(severity="critical"))]})
+    read = bench.run().question
+    assert bench.decide("retry", question=read.key).question.tree == read.tree
+    with pytest.raises(WrongState, match="another question"):
+        bench.decide("override", reason="It is only malformed.", question=read.key)
+    with pytest.raises(HeadMoved):
+        bench.decide("reject", tree="abcdef0")
+
+
+def test_a_pipeline_keeps_the_bounds_that_it_began_with():
+    script = {"ratify": objects(), "audit": found(finding()), "cross": confirming}
+    bench = Bench("standard", script, ratification_rounds=1, fix_rounds=1)
+    assert "after round 1" in bench.run().question.detail
+    assert bench.decide("accept_plan").current == 2
+
+
+def test_the_record_of_a_huge_change_stays_small():
+    bench = Bench("fast", {"review": found(finding())})
+    bench.changed = ["app.py", *(f"vendor/{number:0100}" for number in range(1000))]
+    pipeline = bench.run()
+    assert (pipeline.examination.groups[0].in_scope, len(pipeline.model_dump_json()) < 10_000) == (True, True)
+
+
 def test_a_commit_after_the_audit_voids_it_and_the_decision():
     bench = Bench("standard")
     audited = bench.run().tree
@@ -265,6 +296,15 @@ def test_the_gate_asks_about_what_a_fix_passed_over():
     assert (bench.run().question.earlier, bench.ending) == (["1-A2"], None)
 
 
+@pytest.mark.parametrize("moves", [3, 1000], ids=["in mid-audit", "while it asks"])
+def test_more_work_at_the_gate_does_not_bury_a_finding(moves):
+    bench = Bench("gate", {"audit-1-a": found(finding())})
+    bench.run(moves=moves)
+    bench.new_round("second")
+    pipeline = bench.run()
+    assert (pipeline.status, bench.ending, pipeline.question.earlier) == ("approved", None, ["1-A1"])
+
+
 def test_the_gate_keeps_what_it_finished_of_the_same_tree_but_no_decision():
     bench = Bench("gate", {"audit-1-b": found(finding())})
     bench.run(moves=3)
@@ -288,20 +328,27 @@ def worst(request):
     return (answers | {"audit": found(finding()), "cross": confirming(request)}).get(word, USUAL[word])
 
 
-@pytest.mark.parametrize("kind", ["fast", "standard", "max"])
-def test_the_suggested_cap_suffices_at_worst_and_no_auditor_hears_of_the_plan(kind):
-    bench = Bench(kind, dict.fromkeys(USUAL, worst), red=["implement-a", "fix-1", "fix-2"])
-    cap = bench.run(moves=0).suggested_cap
-    assert bench.run().question.actions[0] == "override"
-    writing = sum(request.view is View.BRANCH for request in bench.asked)  # The bench's commits need no retry.
-    assert len(bench.asked) + writing == cap
+@pytest.mark.parametrize(("kind", "cap"), [("fast", 6), ("standard", 19), ("max", 21)])
+def test_the_suggested_cap_is_for_one_fix_and_two_retries_and_grows_when_it_is_met(kind, cap):
+    script = {"audit-1-a": found(finding()), "audit-1-b": found(finding()), "cross": confirming}
+    script |= {"review": ["?", found()]} | ({"review-2": found(finding())} if kind == "max" else {})
+    bench = Bench(kind, script, red=["implement-a", "implement-b"])
+    assert bench.stand(steps_cap=cap).suggested_cap == cap
+    pipeline = bench.run()
+    assert (pipeline.status, len(bench.asked), pipeline.suggested_cap) == ("approved", cap, cap)
+    assert bench.decide("fix", reason="Shorter.").suggested_cap == 2 * cap - pipeline.expected_turns
 
+
+@pytest.mark.parametrize("kind", ["standard", "max"])
+def test_no_auditor_hears_of_the_plan(kind):
+    bench = Bench(kind, dict.fromkeys(USUAL, worst), red=["implement-a", "fix-1", "fix-2"])
+    assert bench.run().question.actions[0] == "override"
     bench.decide("fix", reason=PLAN)
     bench.decide("override", reason=PLAN)
     bench.come_back()
     bench.run()
     auditing = [request for request in bench.asked if request.key.startswith(("audit", "cross"))]
-    assert len(auditing) == (0 if kind == "fast" else 5 * 8)
+    assert len(auditing) == 5 * 8
     others = {request.workspace for request in bench.asked if request not in auditing}
     for request in auditing:
         assert (request.view, request.workspace in others) == (View.BLIND, False)

@@ -128,6 +128,8 @@ class NewDecision(Input):
     action: Annotated[Action, BeforeValidator(_lowered)]
     tree: Commit | None = None
     """The tree that was read. `merge`, `override` and `fix` need it."""
+    question: Annotated[str, StringConstraints(min_length=1, max_length=100), Trimmed] | None = None
+    """The `key` of the question that was read. If another one waits by now, the decision is refused."""
     findings: list[FindingId] = Field(default=[], max_length=3 * limits.FINDINGS)
     """With `fix`. Linked findings go with them."""
     agent: Name | None = None
@@ -204,6 +206,7 @@ class Question(Model):
     """What the operator may decide now."""
 
     key: str
+    """New each time that the operator is asked, even of the same tree or plan."""
     detail: str
     actions: list[Action]
     """With none, or only `reject`, `detail` says what it waits for, such as a choice of the pipeline or the agents."""
@@ -211,7 +214,7 @@ class Question(Model):
     agents: list[str] = Field(default=[])
     """For `pick`."""
     earlier: list[str] = Field(default=[])
-    """Findings of earlier examinations that an automatic fix passed over. `fix` takes them too."""
+    """Findings of other examinations that neither a fix nor a decision has dealt with. `fix` takes them too."""
 
 
 class Decision(Model):
@@ -257,7 +260,7 @@ class Pipeline(PipelineSummary):
     expected_turns: int | None
     """If nobody objects and nothing is found."""
     suggested_cap: int | None
-    """Enough for every round and every retry that can happen without the operator."""
+    """The expected turns, with a margin for one round of fixes and two retries. It grows when the cap is met."""
     phases: list[Phase]
     plan: str | None
     """The one that is implemented."""

@@ -34,7 +34,7 @@ class Evidence(Model):
 
     tree: str
     changed: list[str]
-    """Every path that the change adds, alters or removes."""
+    """Of the files that findings name: those that the change adds, alters or removes."""
     reviewer: str | None
     """Whose conformance review is required. Null at the gate, where there is no plan."""
     auditors: list[str]

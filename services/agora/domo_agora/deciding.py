@@ -12,11 +12,13 @@ _NEED_A_TREE = (Action.MERGE, Action.OVERRIDE, Action.FIX)
 
 def decision_on(pipeline: Pipeline, new: NewDecision, at: datetime) -> Decision:
     question = pipeline.question
-    if new.tree and new.action in _NEED_A_TREE and not (pipeline.tree or "").startswith(new.tree):
+    if new.tree and new.action is not Action.PICK and not (pipeline.tree or "").startswith(new.tree):
         now = f"its tree is {pipeline.tree[:12]}" if pipeline.tree else "it has no finished work"
         raise HeadMoved(f"Pipeline {pipeline.queue} is not at tree {new.tree[:12]}: {now}. Read it again.")
     if question is None:
         raise WrongState(f"Pipeline {pipeline.queue} has nothing to decide now. To end it, cancel its queue.")
+    if new.question not in (None, question.key):
+        raise WrongState(f"Pipeline {pipeline.queue} has another question by now. Read it again.")
     if new.action not in question.actions:
         allowed = f"You can decide: {', '.join(question.actions)}." if question.actions else ""
         raise WrongState(f"`{new.action}` is not possible now. {question.detail} {allowed}".strip())

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field
 
 from domo_agora.answers import Answer
+from domo_contracts import limits
 from domo_contracts.pipelines import Decision, PipelineKind
 from domo_contracts.queues import Outcome, QueueKind
 from domo_contracts.turns import Case, Check, Setback, Turn, Work
@@ -22,13 +23,17 @@ class Standing(Model):
     author: str | None
     has_check: bool
     round: int
-    accepted: bool
+    steps_cap: int | None
     present: bool
     """It is Agora's to move: neither with the train, nor with its agent, nor closed."""
     landing: bool
     head: str | None
     outcome: Outcome | None
     landed_commit: str | None
+
+    @property
+    def accepted(self) -> bool:
+        return self.steps_cap is not None
 
     @property
     def age(self) -> tuple[int, bool, bool, bool]:
@@ -38,7 +43,7 @@ class Standing(Model):
     @classmethod
     def of(cls, case: Case) -> Self:
         return cls(
-            **case.model_dump(include={"title", "round", "accepted", "landing", "head", "outcome", "landed_commit"}),
+            **case.model_dump(include={"title", "round", "steps_cap", "landing", "head", "outcome", "landed_commit"}),
             project=case.project.name,
             gate=case.kind is not QueueKind.PIPELINE,
             author=case.agent,
@@ -85,6 +90,9 @@ class Facts(Model):
     """Otherwise they are the default, which follows the configuration until the work has begun."""
     begun: bool = False
     """Stored before the first turn but triage is asked for. From then on the kind and the agents are fixed."""
+    ratification_rounds: int = limits.RATIFICATION_ROUNDS
+    fix_rounds: int = limits.FIX_ROUNDS
+    """Stored, because with other bounds the same turns and decisions would be replayed as another history."""
     obstacle: str | None = None
     """Why there are no agents, or why the engine refused a move."""
     proposals: dict[str, int] = Field(default={})

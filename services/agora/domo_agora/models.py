@@ -25,7 +25,7 @@ class PipelineRow(Base):
     facts: Mapped[Facts] = mapped_column(Stored(Facts), deferred=True)
     """Without the turns and the decisions, which have tables of their own."""
     record: Mapped[Pipeline] = mapped_column(Stored(Pipeline), deferred=True)
-    """Derived from the facts at each change, as are the two below. So a later version cannot rewrite a closed one."""
+    """Derived from the facts at each change, as are the two below. Once it is closed, they are kept."""
     summary: Mapped[PipelineSummary] = mapped_column(Stored(PipelineSummary))
     scoreboard: Mapped[Scoreboard] = mapped_column(Stored(Scoreboard), deferred=True)
 

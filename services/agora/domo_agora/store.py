@@ -16,14 +16,20 @@ from domo_runtime.database import Tx
 
 
 async def change(tx: Tx, case: Case, edits: Sequence[Edit]) -> Progress:
-    """Takes in what the engine says of the queue, and then the edits. The pipeline is locked until the commit."""
+    """Takes in what the engine says of the queue, and then the edits. The pipeline is locked until the commit.
+
+    A closed one is never replayed again, so its record stays as it was, whatever a later version would make of it.
+    """
     await tx.lock(f"pipeline {case.queue}")
     before = await _facts(tx, case.queue)
     known = before or Facts(queue=case.queue, created_at=datetime.now(UTC), standing=Standing.of(case))
     facts = known.seeing(case)
     for edit in edits:
         facts = edit(facts)
-    now = progress(facts)
+    if known.standing.outcome and (closed := await record(tx, case.queue)):
+        now = Progress(facts, closed.model_copy(update={"proposals": facts.proposals}), [])
+    else:
+        now = progress(facts)
     if now.facts != before:
         await _save(tx, known, now)
     return now

@@ -1,32 +1,28 @@
 """How many turns a pipeline takes."""
 
-from domo_agora.course.replay import TRIES
+from domo_agora.facts import Facts
 from domo_contracts import limits
 from domo_contracts.pipelines import PipelineKind
 
-_REVIEW, _AUDITS, _CROSS_REVIEWS = 1, 2, 2
-_DRAFTS, _RATIFICATION = 4, 3
-"""Two plans and two critiques; a merge and two votes."""
-
-
-def _implementing(kind: PipelineKind) -> int:
-    """Up to the first examination. In `max`, the other result and its review are extra."""
-    return 2 + _REVIEW if kind is PipelineKind.MAX else 1
-
-
-def _examining(kind: PipelineKind) -> int:
-    return _REVIEW if kind is PipelineKind.FAST else _REVIEW + _AUDITS + _CROSS_REVIEWS
+_PLANNING = 7
+"""Two plans, two critiques, a merge and two votes."""
+_RESULT = 2
+"""An implementation or a fix, and its review."""
+_AUDITS, _CROSS_REVIEWS, _RETRIES = 2, 2, 2
 
 
 def expected_turns(kind: PipelineKind) -> int:
     """If nobody objects and nothing is found."""
     if kind is PipelineKind.FAST:
-        return _implementing(kind) + _REVIEW
-    return _DRAFTS + _RATIFICATION + _implementing(kind) + _REVIEW + _AUDITS
+        return _RESULT
+    return _PLANNING + _RESULT * (2 if kind is PipelineKind.MAX else 1) + _AUDITS
 
 
-def most_turns(kind: PipelineKind, *, extra_rounds: int = 0) -> int:
-    """With every round, and every turn retried. `extra_rounds`: the fixes, retries and repairs that others began."""
-    planning = 0 if kind is PipelineKind.FAST else _DRAFTS + _RATIFICATION * limits.RATIFICATION_ROUNDS
-    reworking = (limits.FIX_ROUNDS + extra_rounds) * (1 + _examining(kind))
-    return TRIES * (planning + _implementing(kind) + _examining(kind) + reworking)
+def suggested_cap(facts: Facts) -> int:
+    """With a margin for one round of fixes and two retries; and with that margin again once a turn waits at the cap."""
+    kind, cap = facts.kind or PipelineKind.MAX, facts.standing.steps_cap
+    margin = _RESULT + _RETRIES + (0 if kind is PipelineKind.FAST else _CROSS_REVIEWS + _AUDITS)
+    turns = facts.wants_triage + expected_turns(kind)
+    if cap is not None and len(facts.turns) > cap:
+        turns = max(turns, cap)
+    return min(limits.STEPS_CAP, turns + margin)

@@ -41,13 +41,15 @@ def examine(replay: Replay, subject: Subject, *, audit: bool = True) -> bool:
     ]
 
     results = [*reviews, *audits, *crossings]
+    readings = [*_readings(Source.REVIEW, reviews), *_readings(Source.AUDIT, audits)]
+    named = {finding.file for reading in readings for finding in reading.findings}
     evidence = Evidence(
         tree=work.tree,
-        changed=work.changed,
+        changed=[path for path in work.changed if path in named],
         reviewer=reviewer,
         auditors=auditors,
         check=_state(check),
-        readings=[*_readings(Source.REVIEW, reviews), *_readings(Source.AUDIT, audits)],
+        readings=readings,
         cross_reviews=[
             CrossReview(agent=result.turn.agent, responses=result.answer.responses)
             for result in crossings

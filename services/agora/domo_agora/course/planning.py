@@ -5,7 +5,6 @@ from functools import partial
 
 from domo_agora import answers, prompts
 from domo_agora.course.replay import Ask, Replay, Result
-from domo_contracts import limits
 from domo_contracts.pipelines import Action, PhaseKind, Question
 from domo_contracts.turns import View
 
@@ -30,7 +29,7 @@ def agreed_plan(replay: Replay) -> str:
             against = [vote for vote in votes if vote.answer and not vote.answer.agreed]
             if not errors and not against:
                 return plan
-            if not errors and number < limits.RATIFICATION_ROUNDS:
+            if not errors and number < replay.facts.ratification_rounds:
                 break
             decision = replay.decide(_unratified(number, against, errors))
             if decision.action is Action.ACCEPT_PLAN:

@@ -11,7 +11,6 @@ from domo_agora.course.planning import SEATS, agreed_plan
 from domo_agora.course.replay import Ask, Halt, Replay
 from domo_agora.course.selecting import select
 from domo_agora.facts import Facts
-from domo_contracts import limits
 from domo_contracts.findings import Finding
 from domo_contracts.pipelines import (
     Action,
@@ -46,8 +45,10 @@ class _Program:
         self._repairs = 0
         self._fixed_unasked: set[int] = set()
         """The examinations after which a fix was started without the operator."""
-        self._passed_over: list[str] = []
-        """Their other findings. A new audit need not find those again, so they are kept until the operator is asked."""
+        self._judged: set[str] = set()
+        """The trees that were delivered."""
+        self._dealt_with: set[str] = set()
+        """The findings that went into a fix, or were before the operator at a decision."""
 
     def play(self) -> None:
         """One round. It always ends in a halt."""
@@ -148,18 +149,17 @@ class _Program:
         """Examines the work and acts on the verdict. Returns what is to be judged next."""
         replay = self.replay
         self._subject, replay.delivered, replay.current = subject, subject.work, subject.number
+        self._judged.add(subject.work.tree)
         if not examine(replay, subject):
             raise replay.halt()
-        examination = replay.examinations[subject.number]
-        every = [finding.id for finding in examination.evidence.findings]
-        earlier = [finding for finding in self._passed_over if finding not in every]
+        examination, earlier = replay.examinations[subject.number], self._left_open(subject)
 
         if self._fixes_itself(examination):
             self._fixed_unasked.add(subject.number)
             agreed = [
                 finding for group in examination.groups if group.fixed_automatically for finding in group.findings
             ]
-            self._passed_over += [finding for finding in every if finding not in agreed]
+            self._dealt_with.update(agreed)
             return self._fix(subject, agreed, None)
         if subject.seat is None and examination.verdict.status is Status.APPROVED and not earlier:
             raise replay.halt(Land(subject.work, confirmed=False))
@@ -167,10 +167,20 @@ class _Program:
         decision = replay.decide(_question(examination, earlier))
         if decision.action is Action.RETRY:
             return subject
-        self._passed_over = []
+        self._dealt_with.update(earlier, (finding.id for finding in examination.evidence.findings))
         if decision.action is Action.FIX:
             return self._fix(subject, decision.findings, decision.reason)
         raise replay.halt(Land(subject.work, confirmed=True))
+
+    def _left_open(self, subject: Subject) -> list[str]:
+        """Of the other examinations. A new audit need not find these again, so they are kept for the operator."""
+        return [
+            finding.id
+            for each in self.replay.examinations.values()
+            if each.number != subject.number and each.evidence.tree in self._judged
+            for finding in each.evidence.findings
+            if finding.id not in self._dealt_with
+        ]
 
     def _fixes_itself(self, examination: Examination) -> bool:
         red = examination.evidence.check is CheckState.RED
@@ -178,7 +188,7 @@ class _Program:
             (red or any(group.fixed_automatically for group in examination.groups))
             and all(reason.cause is not Cause.OTHER_TREE for reason in examination.verdict.reasons)
             and examination.number not in self._fixed_unasked
-            and len(self._fixed_unasked) < limits.FIX_ROUNDS
+            and len(self._fixed_unasked) < self._facts.fix_rounds
         )
 
     def _fix(self, subject: Subject, ids: list[str], note: str | None) -> Subject:
@@ -230,7 +240,7 @@ def _question(examination: Examination, earlier: list[str]) -> Question:
     approved = verdict.status is Status.APPROVED
     sentences = [f"The verdict is {verdict.status}.", *(reason.detail for reason in verdict.reasons)]
     if earlier:
-        sentences.append(f"Earlier examinations had findings that nobody was asked to fix: {', '.join(earlier)}.")
+        sentences.append(f"Other examinations had findings that nobody was asked to fix: {', '.join(earlier)}.")
     retry = [Action.RETRY] if examination.evidence.errors else []
     return Question(
         key=f"verdict-{examination.number}",

@@ -3,19 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from domo_agora.course.caps import expected_turns, most_turns
+from domo_agora.course.caps import expected_turns, suggested_cap
 from domo_agora.course.moves import Land, Move
 from domo_agora.course.program import replayed
 from domo_agora.course.replay import Replay, total
 from domo_agora.facts import Facts, Ruling
-from domo_contracts import limits
 from domo_contracts.pipelines import (
     Action,
     Decision,
-    PhaseKind,
     PhaseState,
     Pipeline,
-    PipelineKind,
     PipelineState,
     Question,
     caught,
@@ -60,7 +57,7 @@ def progress(facts: Facts) -> Progress:
         chosen_by=_chosen_by(facts),
         triage_reason=facts.triaged.text if facts.triaged else None,
         expected_turns=None if standing.gate or facts.kind is None else expected_turns(facts.kind),
-        suggested_cap=None if standing.gate else _cap(replay),
+        suggested_cap=None if standing.gate else suggested_cap(facts),
         phases=phases,
         plan=replay.plan,
         selection=replay.selection,
@@ -110,12 +107,3 @@ def _chosen_by(facts: Facts) -> Literal["operator", "triage", "default", "projec
     if facts.wants_triage:
         return "triage" if facts.triaged else None
     return "default"
-
-
-def _cap(replay: Replay) -> int:
-    """Until there is a kind, it is enough for any."""
-    facts, triage = replay.facts, replay.phases.get(PhaseKind.TRIAGE)
-    triaging = len(triage.steps) if triage and triage.state is PhaseState.DONE else limits.TRIAGE_TURNS
-    asked_for = sum(ruling.decision.action in (Action.FIX, Action.RETRY) for ruling in facts.rulings)
-    turns = most_turns(facts.kind or PipelineKind.MAX, extra_rounds=asked_for + len(facts.rounds) - 1)
-    return min(limits.STEPS_CAP, turns + triaging * facts.wants_triage)

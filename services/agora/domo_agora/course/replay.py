@@ -76,7 +76,7 @@ class Replay:
         self.examinations: dict[int, Examination] = {}
         self.current: int | None = None
         self.delivered: Work | None = None
-        self._rulings = list(facts.rulings)
+        self._decided = 0
         self._retries: Counter[str] = Counter()
         self._failed: set[str] = set()
 
@@ -156,25 +156,19 @@ class Replay:
 
     def decide(self, question: Question) -> Decision:
         """The operator's answer. A retry gives each phase that has failed so far its tries again."""
-        ruling = next(
-            (
-                each
-                for each in self._rulings
-                if (each.round, each.decision.question) == (self.round.number, question.key)
-            ),
-            None,
-        )
-        if ruling is None:
+        key = f"{question.key}-{self.round.number}-{self._decided + 1}"
+        decision = next((each.decision for each in self.facts.rulings if each.decision.question == key), None)
+        if decision is None:
             if self.live:
-                self.question = question
+                self.question = question.model_copy(update={"key": key})
             raise self.halt()
-        self._rulings.remove(ruling)
-        if ruling.decision.action is Action.REJECT:
+        self._decided += 1
+        if decision.action is Action.REJECT:
             raise self.halt(Reject())
-        if ruling.decision.action is Action.RETRY:
+        if decision.action is Action.RETRY:
             self._retries.update(self._failed)
         self._failed.clear()
-        return ruling.decision
+        return decision
 
     def _taken(self, attempt: str) -> Taken | None:
         """What was finished in an earlier round stands. What a round's end cancelled is asked for under a new key."""
