@@ -25,10 +25,13 @@ def say(text):
     return f"printf '%s\\n' {shlex.quote(text)}"
 
 
+async def add_player(operator, name, part, phases):
+    await operator.post("/agents", name=name, harness="command", command=["sh", "-ec", script(part, **phases or {})])
+
+
 async def add_players(operator, ada=None, bo=None):
-    for name, part, phases in (("ada", "a", ada), ("bo", "b", bo)):
-        command = ["sh", "-ec", script(part, **phases or {})]
-        await operator.post("/agents", name=name, harness="command", command=command)
+    await add_player(operator, "ada", "a", ada)
+    await add_player(operator, "bo", "b", bo)
 
 
 async def propose(operator, **fields):

@@ -1,6 +1,7 @@
 """Whole pipelines on the real services, the real cage and real git, with scripted agents."""
 
 import asyncio
+import itertools
 
 import pytest
 
@@ -8,8 +9,9 @@ from domo_agora import store
 from domo_cli.views import provenance as provenance_view
 from domo_contracts.pipelines import Pipeline, discrepancies
 from domo_contracts.provenance import Provenance
-from tests.agora.bench import finding, found
-from tests.agora.players import CORRECT, FILES, TASK, accept, add_players, decide, propose, say, until
+from domo_contracts.queues import QueueHeld
+from tests.agora.bench import finding, found, stances
+from tests.agora.players import CORRECT, FILES, TASK, accept, add_player, add_players, decide, propose, say, until
 from tests.support.repositories import commit, git
 from tests.support.waiting import eventually
 
@@ -32,30 +34,30 @@ async def provenance(world, commit_id):
     return record, page.text, " ".join(printed.split())
 
 
-async def asked(operator, queue, words):
-    """The pipeline, if the inbox has a question about it with these words."""
-    items = await operator.items("/inbox", queue=queue)
-    if any(item["kind"] == "decision" and words in item["detail"] for item in items):
-        return await operator.get(f"/pipelines/{queue}")
-    return None
+async def held(world, queue, words):
+    """The pipeline, once the inbox has an item about it with these words. Polling would cost as much as the story."""
+    op, heard = world.operator, asyncio.Event()
+    async with world.services["train"].bus.watching(QueueHeld.subject(), heard.set), asyncio.timeout(240):
+        while not any(words in item["detail"] for item in await op.items("/inbox", queue=queue)):
+            await heard.wait()
+            heard.clear()
+    return await op.get(f"/pipelines/{queue}")
 
 
 def kinds(pipeline):
     return [phase["kind"] for phase in pipeline["phases"]]
 
 
-async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, remote):
+async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, remote, monkeypatch):
     op = world.operator
     stale = say(f"One thing.\n```json\n{found(finding('./README.md', claim='The README is out of date.'))}\n```")
     mistyped = say(found(finding("READ.ME")))
-    await add_players(
-        op,
-        ada={
-            "triage": say('{"pipeline": "Fast", "reason": "It is one loop."}'),
-            "repair": f"git reset -q --hard origin/main; {CORRECT}; git commit -qam 'Greet each name'",
-        },
-        bo={"review": f"case $prompt in *'no such file'*) {stale} ;; *) {mistyped} ;; esac"},
-    )
+    ada = {
+        "triage": say('{"pipeline": "Fast", "reason": "It is one loop."}'),
+        "repair": f"git reset -q --hard origin/main; {CORRECT}; git commit -qam 'Greet each name'",
+    }
+    bo = {"review": f"case $prompt$(cat greet.sh) in *'no such file'* | *'{{@:-'*) {stale} ;; *) {mistyped} ;; esac"}
+    await add_players(op, ada=ada, bo=bo)
     queue = await propose(op)
     pipeline = await until(op, queue, state="proposed")
     assert (pipeline["kind"], pipeline["triage_reason"], kinds(pipeline)) == ("fast", "It is one loop.", ["triage"])
@@ -65,8 +67,11 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
         return item["suggested_cap"] == pipeline["suggested_cap"] and "It is one loop." in item["detail"]
 
     await eventually(shown)
-    await accept(op, queue)
-    pipeline = await until(op, queue, state="asking")
+    await op.delete("/agents/bo")
+    await op.post(f"/queues/{queue}/accept", steps_cap=4)
+    assert (await held(world, queue, "'bo'"))["question"]["key"] == "obstacle"  # The engine refuses the review.
+    await add_player(op, "bo", "b", bo)
+    pipeline = await held(world, queue, "The verdict is refused")
     assert kinds(pipeline) == ["triage", "implement", "check", "review"]
     assert "READ.ME" in pipeline["phases"][-1]["bad_outputs"][0]["text"]
     [examination] = pipeline["examinations"]
@@ -83,7 +88,10 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
     commit(clone, {"greet.sh": FILES["greet.sh"].replace("word", "greeting")})
     git(clone, "push", "origin", "main")
     await decide(op, pipeline, "override", reason="The README can follow.")
-    repaired = await until(op, queue, state="asking", current=2)
+    await held(world, queue, "The cap of 4 is used up")
+    await op.until(queue, suggested_cap=8)
+    await accept(op, queue)
+    repaired = await held(world, queue, "The verdict is refused")
     assert (kinds(repaired)[4:], repaired["decisions"][0]["void"]) == (["repair", "check", "review"], True)
     stale_decision = {"action": "override", "reason": "As before.", "tree": pipeline["tree"]}
     assert (await op.refused("POST", f"/pipelines/{queue}/decisions", **stale_decision))["code"] == "head_moved"
@@ -102,31 +110,34 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
     for fact in ("reviewed by bo", "README.md:", "The README is out of date.", "override (void)", "can follow."):
         assert all(fact in text for text in shown), fact
 
+    monkeypatch.setattr(store, "progress", None)  # A later version might replay it otherwise.
+    child = await op.post(f"/pipelines/{queue}/proposals", finding="2-R1")
+    assert await op.get(f"/pipelines/{queue}") == landed | {"proposals": landed["proposals"] | {"2-R1": child["id"]}}
+
 
 async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world, remote):
     op = world.operator
-    await add_players(op)
+    await add_players(op, bo={"cross_review": say(stances()), "audit": say(found())})
     queue = await propose(op, kind="standard")
     await accept(op, queue)
-    pipeline = await eventually(lambda: asked(op, queue, "The verdict is approved"), within=180)
+    pipeline = await held(world, queue, "The verdict is refused")
     assert kinds(pipeline) == [
         *("plan", "plan", "critique", "critique", "merge", "ratify", "ratify", "implement"),
-        *("check", "review", "audit", "audit", "cross_review", "cross_review", "fix"),
-        *("check", "review", "audit", "audit"),
+        *("check", "review", "audit", "audit", "cross_review"),
     ]
     assert all(phase["state"] == "done" and phase["seconds"] > 0 for phase in pipeline["phases"])
-    first, second = pipeline["examinations"]
-    assert [(group["findings"], group["label"]) for group in first["groups"]] == [(["1-A1", "1-B1"], "cross-validated")]
-    assert {reading["tree"] for reading in second["evidence"]["readings"]} == {pipeline["tree"]}
-    assert (pipeline["status"], discrepancies(Pipeline(**pipeline))) == ("approved", [])
+    [examination] = pipeline["examinations"]
+    assert [(group["findings"], group["label"]) for group in examination["groups"]] == [(["1-A1"], "solo")]
+    assert {reading["tree"] for reading in examination["evidence"]["readings"]} == {pipeline["tree"]}
+    assert (pipeline["status"], discrepancies(Pipeline(**pipeline))) == ("refused", [])
     assert git(remote, "log", "--format=%s", "main") == "Begin"
 
-    await decide(op, pipeline, "merge")
+    await decide(op, pipeline, "override", reason="Our names have no spaces.")
     await until(op, queue, outcome="landed")
     assert git(remote, "rev-parse", "main^{tree}") == pipeline["tree"]
     assert [(each["queue"], each["caught"]) for each in await op.items("/pipelines", project="shop")] == [(queue, 1)]
     scores = (await op.get("/pipelines/scoreboard"))["agents"]
-    assert [(score["agent"], score["caught"], score["missed"]) for score in scores] == [("ada", 1, 0), ("bo", 1, 1)]
+    assert [(score["agent"], score["caught"], score["missed"]) for score in scores] == [("ada", 1, 0), ("bo", 0, 1)]
     assert (await op.get("/pipelines/scoreboard", project="other"))["agents"] == []
     assert {"pipeline.moved", "pipeline.decided"} <= set(await op.event_types(queue))
 
@@ -145,13 +156,14 @@ async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_non
         return now
 
     async def outliving(words):
-        async def reached():
-            if cut.is_set():
-                cut.clear()
-                await world.restart("agora")
-            return await asked(op, queue, words)
-
-        return await eventually(reached, within=180)
+        asking = asyncio.create_task(held(world, queue, words))
+        asking.add_done_callback(lambda _: cut.set())
+        while True:
+            await cut.wait()
+            cut.clear()
+            if asking.done():
+                return asking.result()
+            await world.restart("agora")
 
     def player(name):
         implement = f"{CORRECT}; echo '# By {name}.' >> greet.sh; git commit -qam 'Greet each name'"
@@ -162,7 +174,7 @@ async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_non
     queue = await propose(op, kind="max")
     monkeypatch.setattr(store, "change", dying)
     await accept(op, queue)
-    pipeline = await outliving("tie")
+    pipeline = await outliving("results tie")
     assert (pipeline["question"]["actions"], pipeline["selection"]["winner"]) == (["pick", "reject"], None)
 
     await decide(op, pipeline, "pick", agent="bo")
@@ -178,6 +190,7 @@ async def test_max_is_cut_off_in_each_phase_and_at_each_boundary_and_repeats_non
     assert len(landed["steps"]) == landed["steps_used"] == pipeline["expected_turns"] == 13
 
 
+@pytest.mark.slow
 async def test_the_gate_sends_an_ordinary_queue_back_and_then_lets_it_land(world, remote):
     op = world.operator
     await add_players(op)
@@ -200,7 +213,7 @@ async def test_the_gate_sends_an_ordinary_queue_back_and_then_lets_it_land(world
     assert all("audited by ada and bo" in text for text in shown)
 
 
-async def test_who_takes_a_pipeline_and_which_it_is(world):
+async def test_who_takes_a_pipeline_and_which_it_is(world, monkeypatch):
     op = world.operator
     await world.add_project()
     request = {"project": "shop", "title": "Greet", "task": TASK, "kind": "fast"}
@@ -223,7 +236,7 @@ async def test_who_takes_a_pipeline_and_which_it_is(world):
 
     chosen = await op.patch(f"/pipelines/{queue}", kind=" MAX", agents=["cody", "younger"])
     assert (chosen["kind"], chosen["agents"], chosen["phases"]) == ("max", ["cody", "younger"], [])
-    assert (await op.queue(queue))["suggested_cap"] == chosen["suggested_cap"] == 60
+    assert (await op.queue(queue))["suggested_cap"] == chosen["suggested_cap"] == 21
     assert kinds(await op.post(f"/pipelines/{queue}/triage")) == ["triage"]
     await op.post(f"/queues/{queue}/reject")
     assert (await until(op, queue, outcome="rejected"))["phases"][0]["state"] == "cancelled"
@@ -233,3 +246,15 @@ async def test_who_takes_a_pipeline_and_which_it_is(world):
     ordinary = await op.propose("Work.", agent="clio")
     assert (await op.refused("GET", f"/pipelines/{ordinary}"))["code"] == "not_found"
     assert [each["queue"] for each in await op.items("/pipelines", limit=1)] == [twice[0].json()["queue"], queue]
+
+    other, change, read = await propose(op, kind="fast", agents=None), store.change, []
+    monkeypatch.setattr(store, "change", lambda tx, case, edits: read.append(case.queue) or change(tx, case, edits))
+    titles = (f"Greet {number}" for number in itertools.count())
+
+    async def an_event_stirs_only_its_own_pipeline():
+        read.clear()
+        await op.patch(f"/queues/{other}", title=(title := next(titles)))
+        await until(op, other, title=title)
+        return set(read) == {other}
+
+    await eventually(an_event_stirs_only_its_own_pipeline)

@@ -5,11 +5,10 @@ point costs one more call. Only what the engine has been told is kept in memory:
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-
-import structlog
 
 from domo_agora import acting, store
 from domo_agora.casting import cast
@@ -18,8 +17,8 @@ from domo_agora.course.progress import Progress
 from domo_agora.facts import Edit, Facts
 from domo_contracts import queues, runs, turns
 from domo_contracts.agents import AgentRemoved, AgentSaved
-from domo_contracts.errors import HeadMoved, InvalidInput, LeaseLost, LimitReached, NotFound, Unavailable, WrongState
-from domo_contracts.events import Event
+from domo_contracts.errors import HeadMoved, InvalidInput, LeaseLost, LimitReached, NotFound, TooLarge, WrongState
+from domo_contracts.events import Event, Recorded
 from domo_contracts.pipelines import Pipeline
 from domo_contracts.projects import ProjectChanged
 from domo_contracts.turns import Case
@@ -28,33 +27,27 @@ from domo_runtime.bus import Bus
 from domo_runtime.database import Database
 from domo_runtime.loops import Loop
 
-log = structlog.get_logger(__name__)
-
 _ARRIVALS: tuple[type[Event], ...] = (queues.QueueProposed, turns.CaseOpened)
-_CHANGES: tuple[type[Event], ...] = (
+_OF_ALL: tuple[type[Event], ...] = (AgentSaved, AgentRemoved, ProjectChanged)
+_OF_ONE: tuple[type[Event], ...] = (
     *(queues.QueueAccepted, queues.QueueEdited, queues.QueueReleased, queues.QueueReady, queues.QueueReopened),
-    *(
-        queues.QueueClosed,
-        queues.StepReviewed,
-        runs.RunStarted,
-        runs.RunEnded,
-        AgentSaved,
-        AgentRemoved,
-        ProjectChanged,
-    ),
+    *(queues.QueueClosed, queues.StepReviewed, runs.RunStarted, runs.RunEnded),
 )
-"""These matter only while there is a case."""
+"""Each is a reason to look at the queue that it names, and at no other."""
 _TIMER_SECONDS = 60
 _UNKNOWN = ""
 """Stands for the question that the engine shows, when its hold is not as it was last told."""
-_REFUSALS = (NotFound, WrongState, LimitReached, HeadMoved)
+_REFUSALS = (NotFound, WrongState, LimitReached, HeadMoved, InvalidInput, TooLarge)
 
 
 class Reconciler:
     def __init__(self, bus: Bus, database: Database) -> None:
         self._bus = bus
         self._database = database
-        self._idle = False
+        self._open: list[int] | None = None
+        """The queues that the last sweep found, in the operator's order. None while they are being listed."""
+        self._stirred: set[int] = set()
+        self._sweep_at = 0.0
         self._busy: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._asked: dict[int, turns.Question] = {}
         self._suggested: dict[int, turns.Suggestion] = {}
@@ -62,29 +55,47 @@ class Reconciler:
 
     async def listen(self) -> None:
         for event in _ARRIVALS:
-            await self._bus.watch(event.subject(), self.loop.wake)
-        for event in _CHANGES:
-            await self._bus.watch(event.subject(), lambda: None if self._idle else self.loop.wake())
+            await self._bus.watch(event.subject(), self._stir_all)
+        for event in _OF_ALL:
+            await self._bus.watch(event.subject(), lambda: None if self._open == [] else self._stir_all())
+        for event in _OF_ONE:
+            await self._bus.hear(event.subject(), self._heard)
+
+    def stir(self, queue: int) -> None:
+        self._stirred.add(queue)
+        self.loop.wake()
+
+    def _stir_all(self) -> None:
+        self._sweep_at = 0
+        self.loop.wake()
+
+    def _heard(self, event: bytes) -> None:
+        queue = Recorded.model_validate_json(event).queue
+        if queue and (self._open is None or queue in self._open):
+            self.stir(queue)
 
     async def case(self, queue: int) -> Case:
         return await self._bus.call(turns.GET_CASE, ById[Nothing](id=queue, body=Nothing()))
 
-    async def _tick(self) -> None:
-        self._idle = False
-        listed = {case.queue: case for case in (await self._bus.call(turns.LIST_CASES, Nothing())).items}
-        async with self._database.begin() as tx:
-            away = [queue for queue in await store.not_closed(tx) if queue not in listed]
-        self._idle = not listed and not away
-        outage = None
-        for queue in [*listed, *away]:
+    async def _tick(self) -> float:
+        stirred, self._stirred = self._stirred, set()
+        listed: dict[int, Case] = {}
+        if self._open is None or time.monotonic() >= self._sweep_at:
+            self._open, self._sweep_at = None, time.monotonic() + _TIMER_SECONDS
+            listed = {case.queue: case for case in (await self._bus.call(turns.LIST_CASES, Nothing())).items}
+            async with self._database.begin() as tx:
+                self._open = list(dict.fromkeys([*listed, *await store.not_closed(tx)]))
+            stirred = set(self._open)
+        failure = None
+        for queue in [queue for queue in self._open if queue in stirred]:
             try:
                 await self.advance(listed.get(queue) or await self.case(queue))
-            except Unavailable as error:
-                outage = error
-            except Exception:  # A fault of ours with one pipeline must not hold up the rest.
-                log.exception("pipeline failed", queue=queue)
-        if outage:
-            raise outage
+            except Exception as error:  # One pipeline must not hold up the rest.
+                self._stirred.add(queue)
+                failure = error
+        if failure:
+            raise failure
+        return self._sweep_at - time.monotonic()
 
     async def advance(self, case: Case, *edits: Edit) -> Pipeline:
         """Stores the edits, and makes each move that follows once."""
@@ -95,7 +106,7 @@ class Reconciler:
             try:
                 now = await self._move(case, now)
             except LeaseLost:
-                self.loop.wake()
+                self.stir(case.queue)
         if now.record.outcome:
             for memory in (self._busy, self._asked, self._suggested):
                 memory.pop(case.queue, None)
@@ -128,7 +139,7 @@ class Reconciler:
             if not moves:
                 break
             made += moves
-            learnt = []
+            learnt: list[Edit] = []
             for move in moves:
                 try:
                     edit = await acting.make(self._bus, move, case.queue, now.facts.standing.round)
@@ -136,10 +147,12 @@ class Reconciler:
                     refusal = error.detail
                     continue
                 if edit is None:
-                    self.loop.wake()
+                    self.stir(case.queue)
                     return await self._change(case, [partial(Facts.but, obstacle=None)])
                 learnt.append(edit)
-            now = await self._change(case, [*learnt, partial(Facts.but, obstacle=refusal), Facts.beginning])
+            learnt += [partial(Facts.but, obstacle=refusal), Facts.beginning]
+            if any(edit(now.facts) != now.facts for edit in learnt):
+                now = await self._change(case, learnt)
         return now
 
     async def _tell(self, now: Progress) -> None:
@@ -169,5 +182,5 @@ def _note(pipeline: Pipeline) -> str:
     why = f" Triage: {pipeline.triage_reason}" if pipeline.chosen_by == "triage" else ""
     return (
         f"Pipeline {pipeline.kind}, with {' and '.join(pipeline.agents)}: {pipeline.expected_turns} turns if all goes "
-        f"well. The cap allows for every round and retry.{why}"
+        f"well. The cap allows for one round of fixes and two retries.{why}"
     )

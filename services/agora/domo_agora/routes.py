@@ -71,12 +71,14 @@ async def triage(ctx: Ctx, request: ById[Nothing]) -> api.Pipeline:
 @routes.handle(api.DECIDE_PIPELINE)
 async def decide(ctx: Ctx, request: ById[api.NewDecision]) -> api.Pipeline:
     def decided(facts: Facts) -> Facts:
+        if facts.standing.outcome:
+            raise WrongState(f"Pipeline {facts.queue} is closed.")
         decision = decision_on(progress(facts).record, request.body, datetime.now(UTC))
         return facts.but(rulings=[*facts.rulings, Ruling(round=facts.standing.round, decision=decision)])
 
     case = await _case(ctx.service, request.id)
     now = await store.change(ctx.tx, case, [decided])
-    ctx.service.reconciler.loop.wake()  # It waits for the pipeline's lock, and so for this commit.
+    ctx.service.reconciler.stir(request.id)  # It waits for the pipeline's lock, and so for this commit.
     return now.record
 
 
