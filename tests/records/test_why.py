@@ -1,6 +1,11 @@
 """The record of a landed commit."""
 
+from datetime import UTC, datetime
+
+from domo_contracts.events import Recorded
+from domo_contracts.pipelines import PipelineDecided
 from domo_contracts.runs import EndCause
+from domo_engine.provenance import approvals_in
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.repositories import git
 from tests.train.shop import push_from_outside
@@ -23,7 +28,7 @@ async def test_why_tells_who_allowed_a_commit_what_made_it_and_what_checked_it(w
     await (await sandbox.turn()).end(EndCause.FINISHED)
     read = (await op.until(queue, reason="confirm"))["landing_status"]["candidate"]
     outside = push_from_outside(remote, {"menu.txt": "Soup\n"})
-    await op.post(f"/queues/{queue}/land")
+    await op.post(f"/queues/{queue}/land", commit=f" {read[:9].upper()} ")
     last_check = await sandbox.turn()
     await last_check.end(EndCause.FINISHED)
     landed = (await op.until(queue, outcome="landed"))["landed_commit"]
@@ -54,28 +59,36 @@ async def test_why_tells_who_allowed_a_commit_what_made_it_and_what_checked_it(w
         "Added the brim. Review: passed",
     ):
         assert fact in said
-    assert "is not one that the train landed" in await domo("why", outside, code=1)
+    assert "is not one that the train landed" in await domo(
+        "why", f"https://forge.example/a/b/commit/{outside}", code=1
+    )
     assert "a candidate that never landed" in await domo("why", read, code=1)
     assert "Give at least 4 digits" in await domo("why", "no/such/name", code=1)
 
 
-async def test_more_work_voids_a_confirmation_in_the_record(world, sandbox):
-    op = world.operator
-    await world.add_project()
-    await op.post("/agents", name="claude", harness="claude")
-    queue = await op.start("Add a hat.")
-    await (await sandbox.turn()).deliver(files={"hat.txt": "A hat\n"})
-    await op.until(queue, reason="confirm")
-    await op.post(f"/queues/{queue}/pause")
-    await op.post(f"/queues/{queue}/land")
-    await op.post(f"/queues/{queue}/messages", text="Make it red.")
-    await op.post(f"/queues/{queue}/resume")
-    await (await sandbox.turn()).deliver(files={"hat.txt": "A red hat\n"})
-    await op.until(queue, reason="confirm")
-    await op.post(f"/queues/{queue}/land")
-    landed = (await op.until(queue, outcome="landed"))["landed_commit"]
+def approvals(*history, decided=False):
+    usual = {"seq": 1, "source": "engine", "at": datetime.now(UTC), "queue": 1, "request_id": None}
+    return approvals_in([Recorded(type=kind, data=data, **usual) for kind, data in history], "landed", decided=decided)
 
-    record = await op.get(f"/provenance/{landed}")
 
-    assert [each["candidate"] for each in record["confirmations"]] == [landed]
-    assert (record["landing"]["status"]["unchecked"], record["check"]) == (True, None)
+def allowed(candidate, patch):
+    moved = {"queue": 1, "attempt": 1, "tree": None, "confirmed_tree": None, "check_run": None}
+    return (
+        ("queue.waived", {"candidate": candidate, "checks": ["lint"], "reason": "It is down."}),
+        ("queue.confirmed", {"candidate": candidate}),
+        ("landing.moved", {**moved, "status": {"candidate": candidate, "patch": patch}}),
+    )
+
+
+def test_more_work_and_a_changed_patch_void_a_confirmation_and_a_waiver():
+    found = approvals(*allowed("a", "landed"), ("queue.ready", {}), *allowed("b", "other"), *allowed("c", "landed"))
+
+    assert [each.candidate for each in (*found.confirmations, *found.waivers)] == ["c", "c"]
+
+
+def test_an_override_is_void_if_the_work_came_back_and_a_verdict_let_it_land():
+    decision = {"action": "override", "tree": "a", "reason": "Fine.", "void": False, "at": datetime.now(UTC)}
+    twice = [(PipelineDecided.type, {"decision": decision})] * 2
+
+    assert [each.void for each in approvals(*twice, decided=True).decisions] == [True, False]
+    assert [each.void for each in approvals(*twice, decided=False).decisions] == [True, True]

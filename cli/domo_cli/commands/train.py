@@ -1,6 +1,5 @@
 """What lands and what has landed: `train`, `why`, `revert` and `intake`."""
 
-import re
 import subprocess
 from contextlib import suppress
 from typing import Annotated
@@ -17,7 +16,7 @@ from domo_cli.terminal import counted, say
 from domo_cli.views import landings, provenance, queues
 from domo_contracts import limits
 from domo_contracts.intake import Taken
-from domo_contracts.provenance import Provenance
+from domo_contracts.provenance import Provenance, pasted_commit
 from domo_contracts.queues import Queue
 from domo_contracts.train import Landing
 from domo_contracts.values import Page
@@ -43,9 +42,9 @@ def train(
 
 
 def _commit_id(typed: str) -> str:
-    if re.fullmatch(r"[0-9a-fA-F]{4,40}", typed := typed.strip()):
-        return typed
-    ask = ["git", "rev-parse", "--quiet", "--verify", "--end-of-options", f"{typed}^{{commit}}"]
+    if commit := pasted_commit(typed):
+        return commit
+    ask = ["git", "rev-parse", "--quiet", "--verify", "--end-of-options", f"{typed.strip()}^{{commit}}"]
     with suppress(OSError, subprocess.CalledProcessError):
         return subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
     raise Failure("Give at least 4 digits of a commit's id, or in a clone a name that git knows, such as origin/main.")
@@ -55,7 +54,7 @@ def _commit_id(typed: str) -> str:
 def why(
     gateway: Gateway,
     output: Output,
-    commit: Annotated[str, Argument(metavar="COMMIT", help="Its id, or in a clone any name of it.")],
+    commit: Annotated[str, Argument(metavar="COMMIT", help="Its id, its URL, or in a clone any name of it.")],
 ) -> None:
     """Show how a commit came to land: who allowed it, who made it, what checked it."""
     found = gateway.get(f"/provenance/{_commit_id(commit)}", Provenance)

@@ -46,7 +46,9 @@ def _audit(found: Provenance) -> Iterator[str]:
     yield ", ".join(filter(None, (audit.status, reviewer, auditors)))
     yield from audit.reasons
     yield from (f"{each.label}, {each.severity}: {each.file}:{each.line}: {each.claim}" for each in audit.defects)
-    yield from _carried(found.landing.audited_tree or audit.tree, found.landing.tree)
+    yield from _carried(found.landing.audited_tree, found.landing.tree)
+    if not found.landing.audited_tree:
+        yield f"tree {audit.tree[:12]}; the work landed without this audit"
 
 
 def _decisions(found: Provenance) -> Iterator[str]:
@@ -61,10 +63,12 @@ def _checks(found: Provenance) -> Iterator[str]:
     if check:
         yield f"{_run(check)}, on {(check.commit or '')[:12]}"
     yield from landings.required_checks(status)
-    if not (check or status.checks):
+    if caveat := found.landing.caveat:
+        yield caveat
+    elif not (check or status.checks):
         yield "none ran"
     others = [run for run in found.runs if run.kind is RunKind.CHECK and run.id != found.landing.check_run]
-    yield from (f"before that, {_run(run)}" for run in others)
+    yield from (f"other: {_run(run)}" for run in others)
 
 
 def _confirmed(found: Provenance) -> Iterator[str]:

@@ -3,6 +3,7 @@
 Only the train's own record ties a commit to a queue. A trailer does not, since anyone can write one.
 """
 
+import re
 from datetime import datetime
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, Call, Command
 from domo_contracts.errors import NotFound, WrongState
 from domo_contracts.findings import Label, Severity
-from domo_contracts.landings import LandingStatus
+from domo_contracts.landings import LandingStatus, RequiredState
 from domo_contracts.pipelines import Action, Pipeline
 from domo_contracts.projects import Project
 from domo_contracts.queues import Queue
@@ -21,6 +22,14 @@ from domo_contracts.values import ById, Input, Model, Nothing, Trimmed, gist
 from domo_contracts.verdicts import Status
 
 CommitPrefix = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{4,40}$"), Trimmed, AfterValidator(str.lower)]
+
+_PASTED = re.compile(r"(?:commit\s+|\^|https?://[^?#\s]+/commits?/)?([0-9a-f]{4,40})(?:\.patch|\.diff|/)?(?:[?#]\S*)?")
+
+
+def pasted_commit(text: str) -> str | None:
+    """The id in what was copied from a log, a blame, a chat or a forge's address."""
+    found = _PASTED.fullmatch(text.lower().strip().strip("\ufeff`'\"<>(),. "))
+    return found[1] if found else None
 
 
 class CommitLine(Model):
@@ -42,6 +51,18 @@ class Landed(Model):
     audited_tree: str | None
     """The same for an audit."""
     check_run: int | None
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the checks that are listed do not vouch for what landed."""
+        status = self.status
+        if status.reasons:
+            return "What landed is not the tree that was checked."
+        failed = any(check.state is RequiredState.FAILED for check in status.checks)
+        none_read = not (status.checks or self.check_run or status.unchecked)
+        if status.by_hand and (status.unanswered or failed or none_read):
+            return "It was merged before the train saw its checks pass."
+        return None
 
 
 class Found(Model):
@@ -83,7 +104,7 @@ class Approvals(Model):
     acceptances: list[Accepted]
     """The first started the work. Later ones raised its cap or its budget."""
     confirmations: list[Confirmed]
-    """Those given since the queue last went to the train. More work voids the earlier ones."""
+    """Those that held for what landed. More work voids one, and so does a rebase that changes the patch."""
     waivers: list[WaiverGiven]
     """Likewise."""
     decisions: list[Decided]
@@ -167,7 +188,7 @@ class Undone(Model):
 
 FIND_COMMIT = Call(TRAIN, "provenance.find", CommitSearch, Found, {GATEWAY}, (NotFound,), timeout=30)
 """In every project. `InvalidInput` if the prefix fits several landed commits."""
-GET_APPROVALS = Call(ENGINE, "provenance.approvals", ById[Nothing], Approvals, {GATEWAY})
+GET_APPROVALS = Call(ENGINE, "provenance.approvals", ById[Nothing], Approvals, {GATEWAY}, (NotFound,))
 REVERT_QUEUE = Command(ENGINE, "queues.revert", ById[Revert], Queue, {GATEWAY}, (NotFound, WrongState), timeout=50)
 WRITE_UNDOING = Call(TRAIN, "provenance.undo", UndoRequest, Undone, {ENGINE}, (WrongState,), timeout=40)
 """Writes the commit that undoes a landing, on top of that landing, as the other queue's work."""

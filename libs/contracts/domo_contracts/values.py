@@ -100,7 +100,7 @@ Search = Annotated[str, StringConstraints(min_length=1, max_length=limits.TITLE_
 Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Trimmed]
 GitPath = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 """Exactly as git has it, with any spaces and line breaks."""
-Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{7,64}$"), Trimmed]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$"), Trimmed, AfterValidator(str.lower)]
 Token = Annotated[str, Field(max_length=512, repr=False)]
 
 T = TypeVar("T")

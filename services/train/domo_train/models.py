@@ -27,6 +27,7 @@ class LandingRow(Base):
         ),
         CheckConstraint("(stage = 'landed') = (landed_commit IS NOT NULL)", name="landed_has_commit"),
         Index("landings_to_sweep", "queue", postgresql_where="unswept"),
+        Index("landings_by_commit", "landed_commit"),
     )
 
     queue: Mapped[int] = mapped_column(BigInteger, primary_key=True)

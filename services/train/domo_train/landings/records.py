@@ -157,9 +157,12 @@ async def latest(tx: Tx, queue: int, head: str) -> Landing | None:
     return _landing(row) if row else None
 
 
-async def landed(tx: Tx, queue: int | None = None) -> list[Landing]:
-    """Of all queues or of one, oldest first."""
-    query = select(LandingRow).filter_by(stage=Stage.LANDED, **({} if queue is None else {"queue": queue}))
+async def landed(tx: Tx, project_id: int, queue: int | None, commit: str | None = None) -> list[Landing]:
+    """That queue's landing, and any that landed as that commit. Oldest first."""
+    either = LandingRow.queue == queue
+    if commit:
+        either |= LandingRow.landed_commit == commit
+    query = select(LandingRow).filter_by(project_id=project_id, stage=Stage.LANDED).where(either)
     return [_landing(row) for row in await tx.scalars(query.order_by(LandingRow.moved_at, LandingRow.queue))]
 
 

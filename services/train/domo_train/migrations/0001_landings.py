@@ -58,4 +58,5 @@ def upgrade() -> None:
             CONSTRAINT landed_has_commit CHECK ((stage = 'landed') = (landed_commit IS NOT NULL))
         );
         CREATE INDEX landings_to_sweep ON landings (queue) WHERE unswept;
+        CREATE INDEX landings_by_commit ON landings (landed_commit);
     """)

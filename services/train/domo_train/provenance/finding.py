@@ -1,71 +1,63 @@
-"""Finds the landing that brought a commit, from the records and the history. No commit's message has a say."""
+"""Finds the landing that brought a commit. Its trailer says which record to read; the record and the history decide."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from domo_contracts import limits
 from domo_contracts.errors import InvalidInput, NotFound
-from domo_contracts.landings import QUEUE_TRAILER
 from domo_contracts.provenance import CommitLine, Found, Landed
 from domo_contracts.values import gist, storable
 from domo_train.landings.records import Landing
+from domo_train.landings.trailers import claimed_queue
 from domo_train.repositories.store import Repositories, Repository, as_lines
+
+Lookup = Callable[[int, int | None, str], Awaitable[Sequence[Landing]]]
+"""As `records.landed`."""
 
 _NAMED = 5
 
 
-async def find(repositories: Repositories, landings: Sequence[Landing], prefix: str) -> Found:
-    projects: dict[int, list[Landing]] = defaultdict(list)
-    for landing in landings:
-        projects[landing.project_id].append(landing)
+async def find(repositories: Repositories, landed: Lookup, prefix: str) -> Found:
     found: list[Found] = []
-    strangers: list[tuple[Repository, str]] = []
-    for project_id, its_landings in projects.items():
+    strangers: dict[str, int | None] = {}
+    for project_id in repositories.projects():
         repository = await repositories.of(project_id)
         for commit in await _commits_named(repository, prefix):
-            if bringer := await _bringer(repository, its_landings, commit):
-                (line,) = await _lines(repository, "--no-walk", commit)
-                found.append(Found(commit=line, landing=await _landed(repository, bringer)))
+            claim = claimed_queue((await repository.git.run("cat-file", "commit", commit, allow=(0,))).stdout)
+            for landing in await landed(project_id, claim, commit):
+                if await _brought(repository, landing, commit):
+                    (line,) = await _lines(repository, "--no-walk", commit)
+                    found.append(Found(commit=line, landing=await _landed(repository, landing)))
+                    break
             else:
-                strangers.append((repository, commit))
+                strangers[commit] = claim
     if len({each.commit.id for each in found}) > 1:
         names = ", ".join(f"{each.commit.id[:12]} of queue {each.landing.queue}" for each in found[:_NAMED])
         raise InvalidInput(f"commit: {prefix} is the beginning of several landed commits: {names}. Give more of it.")
     if found:
         return found[0]
-    if len({commit for _, commit in strangers}) == 1:
-        raise NotFound(await _about_stranger(*strangers[0]))
+    if len(strangers) == 1:
+        raise NotFound(_about_stranger(*strangers.popitem()))
     raise NotFound(f"No landing has a commit {prefix}.")
 
 
 async def _commits_named(repository: Repository, prefix: str) -> list[str]:
-    objects = await repository.git("rev-parse", f"--disambiguate={prefix}")
+    if not (objects := await repository.git("rev-parse", f"--disambiguate={prefix}")):
+        return []
     typed = await repository.git("cat-file", "--batch-check", stdin=as_lines(objects.split()))
     return [name for name, kind, *_ in map(str.split, typed.splitlines()) if kind == "commit"]
 
 
-async def _bringer(repository: Repository, landings: Sequence[Landing], commit: str) -> Landing | None:
-    """One walk narrows all the landings down to those that end at or after the commit, and begin before it."""
-    ends = {end for landing in landings for end in (landing.candidate, landing.landed_commit) if end}
-    walk = ("rev-list", "--ancestry-path", "--ignore-missing", "--stdin")
-    later = {commit, *(await repository.git(*walk, stdin=as_lines([*ends, f"^{commit}"]))).split()}
-    for landing in landings:
-        spans_it = landing.base_commit not in later and not later.isdisjoint((landing.candidate, landing.landed_commit))
-        if spans_it and commit in await _brought(repository, landing):
-            return landing
-    return None
-
-
-async def _brought(repository: Repository, landing: Landing) -> set[str]:
-    """The commits that were checked, and those that a forge made of them. Others may have reached the base between."""
+async def _brought(repository: Repository, landing: Landing, commit: str) -> bool:
+    """It was checked, or a forge made it of what was checked. Others may have reached the base between."""
     base, candidate, landed = landing.base_commit, landing.candidate, landing.landed_commit
-    commits = {landed} if landed else set()
-    if base and candidate:
-        commits.update((await repository.git("rev-list", f"{base}..{candidate}")).split())
-    if candidate and landed not in (None, candidate):
-        marked = await repository.git("rev-list", "--cherry-mark", "--right-only", f"{candidate}...{landed}")
-        commits.update(line[1:] for line in marked.split() if line.startswith("="))
-    return commits
+    if commit == landed:
+        return True
+    if not (base and candidate):
+        return False
+    if commit in (await repository.git("rev-list", f"{base}..{candidate}")).split():
+        return True
+    marked = await repository.git("rev-list", "--cherry-mark", "--right-only", f"{candidate}...{landed}")
+    return f"={commit}" in marked.split()
 
 
 async def _lines(repository: Repository, *revisions: str) -> list[CommitLine]:
@@ -80,12 +72,11 @@ async def _landed(repository: Repository, landing: Landing) -> Landed:
     return Landed.model_validate({**dict(landing.event), "commits": commits})
 
 
-async def _about_stranger(repository: Repository, commit: str) -> str:
-    claim = await repository.git("log", "-1", f"--format=%(trailers:key={QUEUE_TRAILER},valueonly)", commit, "--")
+def _about_stranger(commit: str, claim: int | None) -> str:
     said = f"Commit {commit[:12]} is not one that the train landed."
-    if not claim:
+    if claim is None:
         return said
     return (
-        f"{said} Its trailer names queue {gist(claim.splitlines()[-1], 20)}, but anyone can write a trailer. "
+        f"{said} Its trailer names queue {claim}, but anyone can write a trailer. "
         "It may be a copy, or a candidate that never landed."
     )

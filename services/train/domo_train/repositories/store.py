@@ -131,6 +131,10 @@ class Repositories:
     def path(self, project_id: int, submodule: str | None = None) -> Path:
         return self._folder / (f"{project_id}-{submodule}.git" if submodule else f"{project_id}.git")
 
+    def projects(self) -> list[int]:
+        """Those that have a repository."""
+        return sorted(int(path.stem) for path in self._folder.glob("*.git") if path.stem.isdecimal())
+
     async def of(self, project_id: int, submodule: str | None = None) -> Repository:
         folder = self.path(project_id, submodule)
         if not folder.exists():

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from domo_contracts.errors import InvalidInput, NotFound
-from domo_contracts.provenance import CommitSearch
+from domo_contracts.provenance import pasted_commit
 from domo_contracts.train import LIST_LANDINGS, LandingQuery
 from domo_contracts.values import Paging
 from domo_gateway.api.landings import get_provenance
@@ -30,9 +30,7 @@ async def train(show: Show, ask: Ask, paging: Annotated[Paging, Query()]) -> Res
 
 @router.get("/why")
 async def why(show: Show, ask: Ask, commit: str = "") -> Response:
-    try:
-        prefix = CommitSearch(prefix=commit).prefix
-    except ValueError:
+    if (prefix := pasted_commit(commit)) is None:
         return await show("why_not", commit=commit, detail="A commit's id is 4 to 40 digits and letters from a to f.")
     try:
         return await show("why", record=await get_provenance(ask, prefix))
