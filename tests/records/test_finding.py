@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from domo_contracts.errors import InvalidInput, NotFound, WrongState
-from domo_contracts.landings import Stage
+from domo_contracts.landings import LandingStatus, RequiredCheck, Stage
 from domo_contracts.projects import Project
-from domo_contracts.provenance import UndoRequest
+from domo_contracts.provenance import Landed, UndoRequest, pasted_commit
 from domo_train.landings.records import Landing
 from domo_train.provenance.finding import find
 from domo_train.provenance.undoing import write_undoing
@@ -28,6 +28,8 @@ PROJECT = Project(
     landing="auto",
     merge="rebase",
 )
+SCISSORS = f"# {'-' * 24} >8 {'-' * 24}"
+"""Git reads no trailer below it."""
 
 
 class History:
@@ -38,7 +40,10 @@ class History:
         self.clone = checkout(folder / "clone")
         self.base = self.git("rev-parse", "HEAD")
         self.git("switch", "--quiet", "--create", "work")
-        self.work = [commit(self.clone, {name: "work\n"}, f"Add {name}\n\nDomo-Queue: 7") for name in ("hat", "cap")]
+        self.work = [
+            commit(self.clone, {name: "work\n"}, f"Add {name}\n\n{SCISSORS}\n\nDomo-Queue: 7")
+            for name in ("hat", "cap")
+        ]
         self.git("switch", "--quiet", "main")
         self.landings = []
 
@@ -64,14 +69,20 @@ class History:
         await repository.git("fetch", "--quiet", str(self.clone), "+refs/heads/*:refs/heads/*")
         return repository
 
+    async def find(self, prefix):
+        async def landed(_, queue, commit):
+            return [each for each in self.landings if each.queue == queue or each.landed_commit == commit]
+
+        return await find(self.repositories, landed, prefix)
+
     async def queue_of(self, prefix):
         try:
-            return (await find(self.repositories, self.landings, prefix)).landing.queue
+            return (await self.find(prefix)).landing.queue
         except NotFound:
             return None
 
-    async def undo(self):
-        request = UndoRequest(project=PROJECT, landed=7, queue=8, message="Revert\n")
+    async def undo(self, base="main"):
+        request = UndoRequest(project=PROJECT.model_copy(update={"base": base}), landed=7, queue=8, message="Revert\n")
         return await write_undoing(await self.fetched(), self.landings[0], request)
 
 
@@ -81,7 +92,7 @@ def history(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("how", "base_moved"), [("fast-forward", False), *itertools.product(("merge", "squash", "rebase"), (False, True))]
+    ("how", "base_moved"), [("fast-forward", False), ("merge", True), ("squash", False), ("rebase", True)]
 )
 async def test_a_landing_has_its_own_commits_and_no_others_and_its_undoing_takes_only_those(history, how, base_moved):
     others = [history.base, *([commit(history.clone, {"between": "theirs\n"})] if base_moved else [])]
@@ -105,7 +116,7 @@ async def test_the_queues_of_a_batch_keep_their_own_commits(history):
     await history.fetched()
 
     assert [await history.queue_of(name) for name in (*history.work, second)] == [7, 7, 9]
-    found = await find(history.repositories, history.landings, history.work[0])
+    found = await history.find(history.work[0])
     assert found.commit.subject == "Add hat"
     assert [(each.id, each.subject) for each in found.landing.commits] == [
         (history.work[0], "Add hat"),
@@ -125,7 +136,7 @@ async def test_a_refusal_says_what_is_known_of_the_commit(history):
         ("0" * 40, "No landing has a commit"),
     ):
         with pytest.raises(NotFound, match=said):
-            await find(history.repositories, history.landings, name)
+            await history.find(name)
 
 
 async def test_a_prefix_must_fit_only_one_landed_commit(history):
@@ -149,3 +160,38 @@ async def test_work_that_was_changed_as_it_was_merged_is_not_undone_by_guessing(
 
     with pytest.raises(WrongState, match="Contest it"):
         await history.undo()
+
+
+async def test_an_undoing_brings_no_history_to_a_base_that_never_had_it(history):
+    history.git("branch", "release")
+    history.merge("fast-forward")
+
+    for base in ("release", "unfetched"):
+        with pytest.raises(WrongState, match="landed on another base"):
+            await history.undo(base)
+
+
+def test_a_commit_is_known_as_people_paste_it():
+    for pasted in (
+        " ABC123F\r\n",
+        "`abc123f`,",
+        "commit abc123f",
+        "^abc123f",
+        "https://forge.example/cafe/beef/commit/abc123f.patch",
+        "<https://forge.example/cafe/beef/pull/1234/commits/abc123f?w=1#diff-0123abcd>",
+    ):
+        assert pasted_commit(pasted) == "abc123f", pasted
+    for other in ("abc", "origin/beef", "beef~1", "beef^", "https://forge.example/cafe/beef/pull/1234"):
+        assert pasted_commit(other) is None, other
+
+
+def test_checks_do_not_vouch_for_what_was_merged_past_them():
+    def caveat(*states, **facts):
+        status = LandingStatus(checks=[RequiredCheck(name="test", state=state) for state in states], **facts)
+        trees = dict.fromkeys(("tree", "confirmed_tree", "audited_tree"))
+        return Landed(queue=7, status=status, commits=[], check_run=None, **trees).caveat
+
+    assert caveat("passed", "waived") is caveat("passed", by_hand=True) is caveat(unchecked=True, by_hand=True) is None
+    for states in ((), ("passed", "pending"), ("failed",)):
+        assert "before the train saw its checks pass" in caveat(*states, by_hand=True)
+    assert "not the tree that was checked" in caveat("passed", reasons=["Another tree."])

@@ -47,6 +47,7 @@ def test_what_a_person_would_not_see_is_spelled_out_and_the_rest_is_kept():
     assert step_of("\ufeffDo\u200b it\U000e0041\u202e\x1b\r\nمی\u200cگویم 👩\u200d🍳").endswith(
         "\n\nDo\\u200b it\\U000e0041\\u202e\\x1b\nمی\u200cگویم 👩\u200d🍳\n```"
     )
+    assert "a\\u200c\\u200d\\ufe01b ❤\ufe0f\u200d🔥" in step_of("a\u200c\u200d\ufe01b ❤\ufe0f\u200d🔥")
     long = intake.bounded(Issue(7, "javascript:alert(1)", "Title", f"Head{'.' * 100_000}Tail", "visitor"))
     assert (long.body[:4], long.body[-4:], long.url) == ("Head", "Tail", "")
     assert len(long.body) <= limits.ISSUE_CHARS
@@ -56,7 +57,12 @@ async def proposed(op):
     return {queue["issue"]: queue for queue in reversed(await op.items("/queues"))}
 
 
-async def test_each_labelled_issue_becomes_one_proposal(world, github, sandbox, domo, monkeypatch):
+async def test_intake(world, github, sandbox, domo, monkeypatch):
+    await each_labelled_issue_becomes_one_proposal(world, github, sandbox, domo, monkeypatch)
+    await the_issues_are_polled_and_a_failure_that_lasts_is_in_the_inbox(world, github, domo, monkeypatch)
+
+
+async def each_labelled_issue_becomes_one_proposal(world, github, sandbox, domo, monkeypatch):
     op = world.operator
     monkeypatch.setattr(limits, "PROPOSALS_FROM_ISSUES", 2)
     assert "takes no issues" in await domo("intake", "shop", code=1)
@@ -98,9 +104,9 @@ async def test_each_labelled_issue_becomes_one_proposal(world, github, sandbox, 
     assert f"\nCloses #{first}\n" in pull.body
 
 
-async def test_the_issues_are_polled_and_a_failure_that_lasts_is_in_the_inbox(world, github, domo, monkeypatch):
+async def the_issues_are_polled_and_a_failure_that_lasts_is_in_the_inbox(world, github, domo, monkeypatch):
     op = world.operator
-    monkeypatch.setattr(intake, "_POLL_SECONDS", 0.2)
+    monkeypatch.setattr(intake, "_POLL_SECONDS", 0.1)
 
     async def failures():
         return [item for item in await op.items("/inbox") if item["kind"] == "intake"]
@@ -112,14 +118,18 @@ async def test_the_issues_are_polled_and_a_failure_that_lasts_is_in_the_inbox(wo
         wanted = github.asked["list_issues"] + times
         await eventually(lambda: github.asked["list_issues"] >= wanted)
 
-    await op.patch("/projects/shop", intake_label="domo")
+    await op.patch("/projects/shop", intake_label="next")
     await polled(2)
     await github.fail("list_issues", 502).reached()
-    number = github.file_issue("Hats", labels=["domo"])
-    assert list(await eventually(lambda: proposed(op))) == [number]
-    assert [event["data"]["kind"] for event in await op.items("/events") if event["type"] == "inbox.opened"] == [
-        "proposal"
-    ]
+    number = github.file_issue("Hats", labels=["next"])
+
+    async def is_proposed():
+        return number in await proposed(op)
+
+    await eventually(is_proposed)
+    opened = {event["data"]["kind"] for event in await op.items("/events") if event["type"] == "inbox.opened"}
+    assert "proposal" in opened
+    assert "intake" not in opened
 
     outage = github.fail("list_issues", 403, "Resource not accessible by integration", times=math.inf)
     [item] = await eventually(failures)

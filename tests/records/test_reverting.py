@@ -37,6 +37,8 @@ async def test_a_clean_revert_waits_for_acceptance_and_lands_checked_without_an_
     ]
     assert await op.items("/landings") == []
     assert git(remote, "rev-parse", "main") == before
+    git(remote, "branch", "release", "main")
+    assert f"Queue {revert} " in (await op.refused("PATCH", "/projects/shop", base="release"))["detail"]
 
     await op.post(f"/queues/{revert}/accept", steps_cap=1)
     check = await sandbox.turn()

@@ -8,7 +8,9 @@ from domo_contracts.runs import EndCause
 from domo_contracts.train import LandingState
 from domo_engine.models import Phase
 from domo_engine.train import standing
+from domo_train.landings import dispatcher
 from tests.support.waiting import eventually
+from tests.train.shop import script
 
 CHECKS = (RequiredCheck(name="lint", state="failed"), RequiredCheck(name="test", state="missing"))
 
@@ -46,10 +48,11 @@ def test_every_stage_that_waits_is_a_state():
     assert set(waiting) <= set(LandingState)
 
 
-async def test_the_train_lists_its_landings_in_order_and_then_those_that_have_ended(world, sandbox, domo):
+async def test_the_train_lists_its_landings_in_order_and_then_those_that_have_ended(world, sandbox, domo, monkeypatch):
     op = world.operator
+    monkeypatch.setattr(dispatcher, "_FIRST_RETRY_SECONDS", 3600)  # Only the operator's retry is in time.
     await world.add_project(check="make test", batch_size=1)
-    await world.add_project("blog")
+    blog = await world.add_project("blog")
     await op.post("/agents", name="claude", harness="claude")
     assert await domo("train") == "Nothing is landing."
     await op.patch("/settings", check_slots=0)
@@ -73,12 +76,19 @@ async def test_the_train_lists_its_landings_in_order_and_then_those_that_have_en
     await op.patch("/settings", check_slots=1, external_slots=0)
     await (await sandbox.turn()).end(EndCause.FAILED)
     await shows((red, None, "returned"), (unchecked, 1, "confirming"), (held, 1, "held"))
+    hook = script(blog / "hooks/pre-receive", "exit 1")
     await op.post(f"/queues/{unchecked}/land")
+    await shows((red, None, "returned"), (unchecked, 1, "obstructed"), (held, 1, "held"))
+    assert f"$ domo queues resume {unchecked}" in await domo("train", "--project", "blog")
+    hook.unlink()
+    await op.post(f"/queues/{unchecked}/resume")
     await shows((red, None, "returned"), (held, 1, "held"))
 
     ended = await op.items("/landings", ended=True, limit=1)
     assert [(each["queue"], each["state"]) for each in ended] == [(unchecked, "landed"), (removed, "removed")]
     assert await op.items("/landings", project="blog") == []
+    assert ended[0]["reason"] == "No check ran on it."
+    assert "checks none ran" in await domo("why", ended[0]["status"]["landed_commit"])
 
     async def says_why():
         return (await op.items("/landings"))[0]["reason"] == "A check failed."

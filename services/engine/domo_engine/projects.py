@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.exc import IntegrityError
 
 from domo_contracts import projects as api
@@ -12,7 +12,7 @@ from domo_contracts.forges import ForgeKind, ForgeReport, usual_forge
 from domo_contracts.repositories import INSPECT_FORGE, PROBE_REMOTE, ForgeQuery, Remote
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
-from domo_engine.models import PRESENT_JOB, JobRow, Phase, ProjectRow, QueueRow
+from domo_engine.models import PRESENT_JOB, UNCLOSED_QUEUE, JobRow, Phase, ProjectRow, QueueRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
 from domo_runtime.paging import page
@@ -74,8 +74,8 @@ async def _reserve_files(ctx: Ctx, files: dict[str, str]) -> None:
         await ctx.service.bus.call(RESERVE_SECRETS, Reservation(names=list(files.values()), use=SecretUse.FILE))
 
 
-async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, phases: tuple[Phase, ...], what: str) -> None:
-    query = select(QueueRow.id).where(QueueRow.project_id == project.id, QueueRow.phase.in_(phases))
+async def _refuse_if_worked_on(tx: Tx, project: ProjectRow, which: ColumnElement[bool], what: str) -> None:
+    query = select(QueueRow.id).where(QueueRow.project_id == project.id, UNCLOSED_QUEUE, which)
     if queue := await tx.scalar(query.limit(1)):
         raise InUse(f"Queue {queue} of '{project.name}' is not closed. Finish or cancel it before you {what}.")
 
@@ -111,7 +111,9 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
     project = await named_project(ctx.tx, request.name, lock=True)
     changes = {field: value for field, value in changes.items() if getattr(project, field) != value}
     if "base" in changes:
-        await _refuse_if_worked_on(ctx.tx, project, (Phase.OPEN, Phase.LANDING), "change the base")
+        # A revert has its commit while it is only proposed, and that would bring the old base's history along.
+        begun = (QueueRow.phase != Phase.PROPOSED) | QueueRow.head.is_not(None)
+        await _refuse_if_worked_on(ctx.tx, project, begun, "change the base")
     jobs = select(JobRow).where(*PRESENT_JOB, JobRow.project_id == project.id)
     if job := await ctx.tx.scalar(jobs.where(JobRow.document.in_(changes.get("min_docs", ()))).limit(1)):
         raise InUse(f"The cron job '{job.name}' replaces the document '{job.document}'. Give it another first.")
@@ -125,7 +127,7 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
 @routes.handle(api.REMOVE_PROJECT)
 async def remove(ctx: Ctx, request: ByName[Nothing]) -> Nothing:
     project = await named_project(ctx.tx, request.name, lock=True)
-    await _refuse_if_worked_on(ctx.tx, project, (Phase.PROPOSED, Phase.OPEN, Phase.LANDING), "remove the project")
+    await _refuse_if_worked_on(ctx.tx, project, true(), "remove the project")
     project.removed_at = datetime.now(UTC)
     ctx.tx.emit(api.ProjectRemoved(project=project.name))
     return Nothing()

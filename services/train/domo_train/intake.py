@@ -36,8 +36,11 @@ _POLL_SECONDS = 60
 _IDLE_SECONDS = 3600
 _WAKING = (ProjectAdded, ProjectChanged, ProjectRemoved, SecretSaved, VaultUnlocked)
 _FAILURES = (RepositoryUnusable, RateLimited, VaultLocked, Forbidden, NotFound)
-_UNSEEN = re.compile(f"{CONTROLS.pattern}|[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e0fff]")
-"""What a model reads and a person does not see."""
+_UNSEEN = re.compile(
+    f"{CONTROLS.pattern}|[\u200b\u2060-\u2064\u206a-\u206f\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff]"
+    "|[\xad\u034f\u061c\u180b-\u180f\u200c-\u200f\ufe00-\ufe0f]{3,}"
+)
+"""What a model reads and a person does not see. Scripts and emoji need the last kind, but never three in a row."""
 
 
 def _shown(text: str) -> str:

@@ -2,17 +2,26 @@
 
 from domo_contracts.errors import WrongState
 from domo_contracts.provenance import UndoRequest
-from domo_contracts.repositories import queue_ref
+from domo_contracts.repositories import base_ref, queue_ref
 from domo_train.landings import candidates
 from domo_train.landings.records import Landing
+from domo_train.repositories.history import own_work
 from domo_train.repositories.store import Repository
 
 _IDENTITY = {"user.name": "Maggiordomo", "user.email": "maggiordomo@localhost"}
 
 
 async def write_undoing(repository: Repository, landing: Landing, request: UndoRequest) -> str:
+    base = request.project.base
+    assert landing.landed_commit
+    # Whatever lies under the undoing and is new to the base would land along with it.
+    if not await repository.commit(base_ref(base)) or (await own_work(repository, base, landing.landed_commit)).commits:
+        raise WrongState(
+            f"Queue {landing.queue} landed on another base, and the train has not seen it on {base}. "
+            "If it is there, contest it, and an agent will undo it."
+        )
     tree = await _tree_without(repository, landing)
-    if tree is None or landing.landed_commit is None:
+    if tree is None:
         raise WrongState(
             f"Queue {landing.queue} was changed by hand as it was merged, and cannot be undone mechanically. "
             "Contest it, and an agent will."
