@@ -113,6 +113,12 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
     monkeypatch.setattr(store, "progress", None)  # A later version might replay it otherwise.
     child = await op.post(f"/pipelines/{queue}/proposals", finding="2-R1")
     assert await op.get(f"/pipelines/{queue}") == landed | {"proposals": landed["proposals"] | {"2-R1": child["id"]}}
+    revert = await op.post(f"/queues/{queue}/revert")
+    assert (revert["kind"], revert["agent"]) == ("work", None)
+    await op.post(f"/queues/{revert['id']}/accept", steps_cap=1, agent="ada")
+    assert (await op.until(revert["id"], outcome="landed"))["steps_used"] == 0
+    assert git(remote, "rev-parse", "main^{tree}") == git(clone, "rev-parse", "HEAD^{tree}")
+
 
 
 async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world, remote):

@@ -158,6 +158,7 @@ CREATE TABLE queues (
     CONSTRAINT cron_queue_has_job CHECK ((kind = 'cron' OR origin = 'cron') = (job_id IS NOT NULL))
 );
 CREATE INDEX queues_in_order ON queues (position) WHERE phase <> 'closed';
+CREATE INDEX queues_by_end ON queues (closed_at, id) WHERE phase = 'closed';
 CREATE INDEX ON queues (project_id);
 CREATE INDEX ON queues (after);
 CREATE INDEX ON queues (parent);

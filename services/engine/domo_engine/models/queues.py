@@ -56,6 +56,7 @@ class QueueRow(Base):
     __tablename__ = "queues"
     __table_args__ = (
         Index("queues_in_order", "position", postgresql_where="phase <> 'closed'"),
+        Index("queues_by_end", "closed_at", "id", postgresql_where="phase = 'closed'"),
         CheckConstraint("(phase = 'closed') = (outcome IS NOT NULL)", name="closed_queue_has_outcome"),
         CheckConstraint("phase IN ('proposed', 'closed') OR steps_cap IS NOT NULL", name="accepted_queue_has_cap"),
         CheckConstraint(
