@@ -120,7 +120,6 @@ async def test_fast_from_triage_to_an_override_that_a_later_commit_voids(world, 
     assert git(remote, "rev-parse", "main^{tree}") == git(clone, "rev-parse", "HEAD^{tree}")
 
 
-
 async def test_standard_catches_in_the_blind_audit_what_the_review_passed(world, remote):
     op = world.operator
     await add_players(op, bo={"cross_review": say(stances()), "audit": say(found())})
