@@ -31,6 +31,7 @@ async def test_a_pipeline_and_a_gated_queue_are_decided_on_a_phone(world, sandbo
     await tab.locator("select[name=kind]").select_option("max")
     await press(tab, "Choose")
     await expect(tab.get_by_role("heading", name="The pipeline is max")).to_be_visible()
+    await tab.get_by_label("Step cap").fill("40")
     await press(tab, "Accept")
     await expect(tab.locator("#choice")).to_be_hidden()
 

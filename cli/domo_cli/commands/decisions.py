@@ -13,7 +13,7 @@ from domo_cli.inputs import STDIN, QueueArgument, given, listed, name, read_text
 from domo_cli.pipeline_following import PipelineFollower
 from domo_cli.terminal import say
 from domo_cli.views import diffs, pipelines, queues
-from domo_contracts.pipelines import Action, Pipeline
+from domo_contracts.pipelines import Action, Pipeline, Question
 from domo_contracts.queues import Queue
 
 app = group()
@@ -36,18 +36,19 @@ def _decide(gateway: Gateway, output: Output, queue: int, action: Action, follow
     go_on(gateway, output, decided, follow=follow)
 
 
-def _offering(gateway: Gateway, queue: int, action: Action) -> Pipeline:
+def _offering(gateway: Gateway, queue: int, action: Action) -> tuple[Pipeline, Question]:
     pipeline = gateway.get(f"/pipelines/{queue}", Pipeline)
     if pipeline.question is None:
         raise Failure(f"Queue {queue} waits for no decision. See: domo agora show {queue}")
     if action not in pipeline.question.actions:
         offered = ", ".join(each.replace("_", "-") for each in pipeline.question.actions)
         raise Failure(f"You cannot {action} queue {queue} now: its verdict is {pipeline.status}. You can: {offered}.")
-    return pipeline
+    return pipeline, pipeline.question
 
 
-def _confirmed_tree(gateway: Gateway, output: Output, queue: int, action: Action, *, yes: bool) -> str:
-    pipeline = _offering(gateway, queue, action)
+def _confirmed(gateway: Gateway, output: Output, queue: int, action: Action, *, yes: bool) -> dict[str, str]:
+    """The tree and the question that were shown."""
+    pipeline, question = _offering(gateway, queue, action)
     tree = pipeline.tree or ""
     if not output.as_json:
         diff = whole_diff(gateway, queue, pipeline.current)
@@ -58,7 +59,7 @@ def _confirmed_tree(gateway: Gateway, output: Output, queue: int, action: Action
         raise Failure(f"Not confirmed. To land this, add: --tree {tree[:12]}")
     if not yes and not typer.confirm("Land it?"):
         raise Failure(f"Not confirmed. For what else you can do: domo agora show {queue}")
-    return tree
+    return {"tree": tree, "question": question.key}
 
 
 @command(app, "merge")
@@ -66,8 +67,8 @@ def merge(
     gateway: Gateway, output: Output, queue: QueueArgument, tree: Tree = None, yes: Yes = False, follow: Follow = False
 ) -> None:
     """Show the diff of approved work, and confirm that very tree."""
-    tree = tree or _confirmed_tree(gateway, output, queue, Action.MERGE, yes=yes)
-    _decide(gateway, output, queue, Action.MERGE, follow, tree=tree)
+    read = {"tree": tree} if tree else _confirmed(gateway, output, queue, Action.MERGE, yes=yes)
+    _decide(gateway, output, queue, Action.MERGE, follow, **read)
 
 
 @command(app, "override")
@@ -81,9 +82,9 @@ def override(
     follow: Follow = False,
 ) -> None:
     """Land work that is not approved. The reason is kept."""
-    tree = tree or _confirmed_tree(gateway, output, queue, Action.OVERRIDE, yes=yes)
+    read = {"tree": tree} if tree else _confirmed(gateway, output, queue, Action.OVERRIDE, yes=yes)
     reason = read_text(STDIN) if reason == "-" else reason
-    _decide(gateway, output, queue, Action.OVERRIDE, follow, tree=tree, reason=reason)
+    _decide(gateway, output, queue, Action.OVERRIDE, follow, reason=reason, **read)
 
 
 @command(app, "fix")
@@ -97,9 +98,9 @@ def fix(
 ) -> None:
     """Have these findings fixed. The result is examined anew."""
     # A finding's id names its examination, and so its tree.
-    tree = _offering(gateway, queue, Action.FIX).tree
+    _, question = _offering(gateway, queue, Action.FIX)
     named = listed(" ".join(findings or ()))
-    _decide(gateway, output, queue, Action.FIX, follow, tree=tree, findings=named, reason=reason)
+    _decide(gateway, output, queue, Action.FIX, follow, tree=question.tree, findings=named, reason=reason)
 
 
 @command(app, "accept-plan")
