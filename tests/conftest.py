@@ -4,7 +4,7 @@ import pytest
 
 from domo_runtime import logs
 
-pytest_plugins = ["tests.doubles.hooks", *(f"tests.support.{name}" for name in ("logs", "servers", "thrift", "world"))]
+pytest_plugins = ["tests.doubles.hooks", *(f"tests.support.{name}" for name in ("logs", "thrift", "servers", "world"))]
 
 
 def pytest_configure():

@@ -95,6 +95,7 @@ async def fuzz(world, url, examples, **plan):
 @pytest.fixture
 async def stocked(world, sandbox):  # noqa: F811
     """A project with documents, a landed queue, one that waits to land, a run that is live, and a booking."""
+    await world.restart("engine", notify_seconds=3600)  # Or a process would tell of each of some hundred proposals.
     await sandbox.bus.report_ready()
     op = world.operator
     remote = await world.add_project()

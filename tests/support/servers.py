@@ -18,9 +18,11 @@ from domo_cli.stack.nats import nats
 from domo_cli.stack.ports import free_port
 from domo_cli.stack.postgres import postgres
 from domo_cli.stack.wiring import Options, Wiring
+from domo_contracts.catalog import STATEFUL
 from domo_runtime.bus import connected
 from domo_runtime.settings import ServiceSettings
 from tests.support import containers
+from tests.support.thrift import quick_verifier
 
 _databases = itertools.count()
 _postgres, _nats = {"binaries": (postgres, nats), "containers": (containers.postgres, containers.nats)}[
@@ -56,6 +58,11 @@ class SharedPostgres:
         with psycopg.connect(self._admin_url, autocommit=True) as connection:
             connection.execute(statement)
 
+    def quicken_log_ins(self):
+        roles = {"CURRENT_USER": "admin"} | {f"domo_{service}": service for service in STATEFUL}
+        verifiers = {role: quick_verifier(self.home.password(f"postgres {name}")) for role, name in roles.items()}
+        self.execute("".join(f"ALTER ROLE {role} PASSWORD '{verifier}';" for role, verifier in verifiers.items()))
+
     def url(self, database):
         return self._admin_url.removesuffix("postgres") + database
 
@@ -76,6 +83,7 @@ def database_url(shared_postgres):
     """The administrator's URL of a fresh, migrated database."""
     name = f"test_{next(_databases)}"
     shared_postgres.execute(f"CREATE DATABASE {name} TEMPLATE template")
+    shared_postgres.quicken_log_ins()  # Again, since a test may have provisioned anew.
     yield shared_postgres.url(name)
     shared_postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -1,9 +1,13 @@
 """Hundreds of tests start the services anew in one process. This spares them work that a real start does only once."""
 
+import base64
 import gc
-from functools import partial
+import hashlib
+import hmac
+from functools import cache, partial
 
 import pytest
+from httpx._transports import default as transports
 
 from domo_runtime import database
 
@@ -18,6 +22,14 @@ class CompiledStatements(dict):
         super().__setitem__(key[1:], compiled)
 
 
+def quick_verifier(password):
+    """PostgreSQL's SCRAM verifier, with one iteration. The usual 4,096 are a third of the services' start."""
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), b"salt", 1)
+    client, server = (hmac.digest(salted, name, "sha256") for name in (b"Client Key", b"Server Key"))
+    parts = (base64.b64encode(part).decode() for part in (b"salt", hashlib.sha256(client).digest(), server))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def thrift():
     gc.freeze()  # All that has been imported lives to the end, so the collector need not walk it again and again.
@@ -25,4 +37,5 @@ def thrift():
     sharing = partial(database.create_async_engine, execution_options={"compiled_cache": CompiledStatements()})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "create_async_engine", sharing)
+        patch.setattr(transports, "create_ssl_context", cache(transports.create_ssl_context))
         yield

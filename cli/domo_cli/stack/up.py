@@ -51,10 +51,11 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
         await asyncio.to_thread(wiring.provision)
 
         vault = await parts.enter_async_context(domo_vault.main.running(wiring.vault()))
-        await parts.enter_async_context(domo_engine.main.running(wiring.engine()))
         await parts.enter_async_context(domo_train.main.running(wiring.train()))
         await parts.enter_async_context(domo_agora.main.running(wiring.agora()))
         await parts.enter_async_context(domo_hub.main.running(wiring.hub()))
+        # After those whose streams it follows.
+        await parts.enter_async_context(domo_engine.main.running(wiring.engine()))
         await parts.enter_async_context(domo_door.main.running(wiring.door()))
         await parts.enter_async_context(domo_gateway.main.running(wiring.gateway()))
         await parts.enter_async_context(monitored(options.metrics_host, options.metrics_port))

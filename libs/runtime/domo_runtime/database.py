@@ -96,8 +96,9 @@ class Database:
         conceal(address.password or "")
         self._engine = create_async_engine(
             address,
-            pool_size=3,
-            max_overflow=12,
+            # Opened as they are needed. One beyond the pool costs a log-in at each use.
+            pool_size=6,
+            max_overflow=9,
             pool_pre_ping=True,
             pool_use_lifo=True,
             hide_parameters=True,
