@@ -204,3 +204,18 @@ async def test_a_merge_that_leaves_an_unchecked_tree_is_brought_to_the_operator(
     await shop.resume(queue)
     assert (await shop.landed(queue), github.merges) == (github.tip(), [1])
     assert (await shop.moves(queue))[-1]["status"]["reasons"]
+
+
+@pytest.mark.slow
+async def test_a_queue_does_not_claim_the_commit_by_which_another_landed_the_same_tree(shop, github):
+    github.protect(checks=["test"])
+    await shop.open_on(github)
+    (held,) = await shop.work({"tea": "green"})
+    await shop.offered(held)
+    await shop.operator.post(f"/queues/{held}/pause")
+    github.ci = lambda made: github.report(made, "test")
+    (other,) = await shop.work({"tea": "green"})
+    assert await shop.landed(other) == github.tip()
+
+    await shop.resume(held)
+    assert (await shop.operator.until(held, outcome="done"))["landed_commit"] is None

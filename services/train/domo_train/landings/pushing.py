@@ -8,7 +8,7 @@ from domo_contracts.forges import Way
 from domo_contracts.landings import LIST_LANDING_REQUESTS, Stage
 from domo_contracts.values import Nothing
 from domo_train.forges.interface import PullState
-from domo_train.landings import candidates
+from domo_train.landings import candidates, records
 from domo_train.landings.ledger import completed
 from domo_train.landings.trip import Trip
 from domo_train.remotes.connection import OutcomeUnknown
@@ -34,7 +34,11 @@ async def _landed_as(trip: Trip, tip: str) -> str | None:
     # A forge's merge makes commits of its own. What counts is that the base has had the very tree that was checked.
     since = f"{landing.base_commit}..{tip}"
     history = await trip.repository.git("log", "--first-parent", "--reverse", "--format=%H %T", since, "--")
-    return next((line[:40] for line in history.splitlines() if line[41:] == landing.tree), None)
+    commit = next((line[:40] for line in history.splitlines() if line[41:] == landing.tree), None)
+    if commit is None:
+        return None
+    async with trip.train.database.begin() as tx:  # Another queue may have made the same change.
+        return None if await records.landed(tx, landing.project_id, None, commit) else commit
 
 
 async def record_landed(trip: Trip) -> None:
