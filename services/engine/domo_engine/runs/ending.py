@@ -71,7 +71,7 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
         # Agora parses what a turn says, so that must stay whole.
         output = (clipped(storable(ending.last_words), limits.TEXT_CHARS) if step.turn else run.last_words).strip()
         brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "It finished, and printed nothing."
-        await record_report(tx, queue, step, Delivery(brief=brief, report=output if len(output) > len(brief) else None))
+        await record_report(tx, queue, step, Delivery(brief=brief, report=None if output == brief else output))
     if step.turn:
         step.turn.reading = ending.reading
     if workspace.mode != CheckoutMode.BRANCH:

@@ -109,13 +109,16 @@ async def _view(tx: Tx, queue: QueueRow, step: StepRow, work: api.Work | None) -
     begun = (RunRow.step_id == step.id, RunRow.started_at.is_not(None))
     runs = (await tx.scalars(select(RunRow).where(*begun).order_by(RunRow.id))).all()
     usage = (await tx.execute(select(*USAGE_SUMS).where(*begun))).one()
-    delivery = step.report.delivery if step.report and step.state == StepState.DONE else None
+    text = ""
+    if step.report and step.state == StepState.DONE:
+        delivery = step.report.delivery
+        text = delivery.brief if delivery.report is None else delivery.report
     return api.Turn(
         key=turn.key,
         step=step.id,
         agent=agent.name,
         state=_STATES.get(step.state, TurnState.WAITING),
-        text=delivery.report or delivery.brief if delivery else "",
+        text=text,
         work=work,
         tree_read=turn.reading.tree if turn.reading else None,
         withheld=turn.reading.withheld if turn.reading else [],
