@@ -9,8 +9,9 @@ from domo_agora.course.moves import ReadWork, RunCheck, TakeTurn
 from domo_agora.course.progress import progress
 from domo_agora.deciding import decision_on
 from domo_agora.facts import Facts, Round, Ruling, Standing, Taken
+from domo_contracts.discrepancies import discrepancies
 from domo_contracts.landings import Stage
-from domo_contracts.pipelines import NewDecision, PipelineKind, discrepancies
+from domo_contracts.pipelines import NewDecision, PipelineKind
 from domo_contracts.turns import Check, Setback, Turn, TurnState, View, Work
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -7,7 +7,8 @@ import pytest
 
 from domo_agora import store
 from domo_cli.views import provenance as provenance_view
-from domo_contracts.pipelines import Pipeline, discrepancies
+from domo_contracts.discrepancies import discrepancies
+from domo_contracts.pipelines import Pipeline
 from domo_contracts.provenance import Provenance
 from domo_contracts.queues import QueueHeld
 from tests.agora.bench import finding, found, stances

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from domo_contracts.discrepancies import discrepancies
 from domo_contracts.findings import CrossReview, Finding, Response, Severity, Stance
-from domo_contracts.pipelines import discrepancies
 from domo_contracts.verdicts import CheckState, Evidence, Reading, judge, labels
 from tests.agora.bench import Bench, finding, found
 

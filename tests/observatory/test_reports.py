@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from domo_contracts.queues import Outcome
 from domo_contracts.reports import Report, Unverified, verified
+from tests.agora.bench import Bench
 from tests.cli.stacks import Domo, environment
-from tests.observatory.records import SECOND, examination, finding, record, retold
+from tests.observatory.records import FIRST, SECOND, examination, finding, record, retold
 
 FILE = Report.of(record()).file()
 APPROVED = {"status": "approved", "reasons": []}
@@ -46,8 +48,9 @@ def test_a_report_of_version_1_verifies_for_ever():
 
 
 def test_a_changed_byte_in_a_report_fails_verify():
-    only = examination(2, SECOND, [finding("2-A1", "Refunds can exceed the order.")])
+    only = examination(2, SECOND, [finding("2-A1", "Too much.", evidence="Ran.").model_copy(update={"code": None})])
     short = {"phases": [], "examinations": [only], "verdict": only.verdict, "decisions": [], "question": None}
+    short |= {"open_findings": 1, "caught": 1}
     file = Report.of(record().model_copy(update=short)).file()
     verified(file)
     for at, byte in enumerate(file):
@@ -74,6 +77,9 @@ def test_a_changed_byte_in_a_report_fails_verify():
         (FILE[:900], "cut short"),
         (b"", "not JSON"),
         (b"[" * 100_000, "not JSON"),
+        (b"[" + b"{}," * 100_000 + b"{}]", "more than 200,000 values"),
+        (b'"' + b'\\",' * 300_000, "not JSON"),
+        (resealed(lambda report: report["pipeline"].update(seconds=float("nan"))), "not JSON"),
         (b"[]", "no report"),
         (b"<!doctype html>", "Verify the JSON report"),
         (resealed(lambda report: report.update(version=2)), "version 2"),
@@ -97,6 +103,19 @@ def dismiss_the_auditors(pipeline):
     current["evidence"].update(auditors=[], cross_reviews=[], readings=current["evidence"]["readings"][:1])
 
 
+def deciding(**fields):
+    return lambda pipeline: pipeline["decisions"][0].update(fields)
+
+
+def current_audit(pipeline):
+    return pipeline["examinations"][1]["evidence"]["readings"][1]["findings"]
+
+
+def flood(pipeline):
+    findings = current_audit(pipeline)
+    findings += [{**findings[0], "id": f"2-A{number}"} for number in range(3, 52)]
+
+
 @pytest.mark.parametrize(
     ("doctor", "said"),
     [
@@ -106,10 +125,36 @@ def dismiss_the_auditors(pipeline):
         (lambda pipeline: pipeline["examinations"][0]["groups"][0].update(label="disputed"), "labels of examination 1"),
         (lambda pipeline: pipeline["examinations"][1]["groups"].pop(), "labels of examination 2"),
         (dismiss_the_auditors, "not what this kind of pipeline requires"),
+        (lambda pipeline: pipeline["examinations"][1].update(author="codex"), "not what this kind"),
+        (lambda pipeline: pipeline["examinations"][0].update(number=2), "not numbered once each"),
+        (lambda pipeline: current_audit(pipeline)[0].update(agent="nobody"), "reviewer and auditors can give"),
+        (flood, "reviewer and auditors can give"),
+        (lambda pipeline: pipeline.update(caught=0), "`caught` does not follow from the labels, which give 2"),
+        (lambda pipeline: pipeline.update(open_findings=0), "`open_findings` does not follow"),
+        (lambda pipeline: pipeline.update(commit="d" * 40), "not the one that was examined"),
+        (lambda pipeline: pipeline["question"].update(actions=["merge"]), "The open question"),
+        (lambda pipeline: pipeline["question"].update(tree=FIRST), "The open question"),
+        (deciding(action="merge"), "Decision 1 (merge) is of a tree that has findings"),
+        (deciding(void=False), "does not fit the delivered tree"),
+        (deciding(tree="d" * 40), "not about a tree and findings that were examined"),
+        (deciding(action="fix", findings=["9-A1"]), "not about a tree and findings that were examined"),
+        (deciding(reason=None), "has no reason"),
+        (lambda pipeline: pipeline.update(outcome="landed"), "no merge or override that stands"),
     ],
 )
 def test_a_doctored_report_with_a_fresh_checksum_fails_verify(doctor, said):
     assert said in refusal(resealed(lambda report: doctor(report["pipeline"])))
+
+
+@pytest.mark.parametrize("kind", ["max", "gate"])
+def test_an_honest_report_verifies_however_the_pipeline_ends(kind):
+    bench = Bench(kind, {"audit": "?", "review-1": "?"})
+    records = [bench.run(moves=0), bench.run(), bench.decide("override", reason="It is meant so.")]
+    standing = bench.facts.standing
+    for ending in ({"outcome": Outcome.CANCELLED}, {"outcome": Outcome.LANDED, "landed_commit": "d" * 40}):
+        records.append(bench.stand(**{**dict(standing), "present": False, **ending}))
+
+    assert [verified(Report.of(each).file()).report.pipeline for each in records] == records
 
 
 def test_the_command_needs_no_stack_and_says_the_verdict_in_its_own_words(tmp_path):

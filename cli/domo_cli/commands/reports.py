@@ -13,8 +13,8 @@ from domo_cli.logins import connect
 from domo_cli.terminal import brief, counted, fields, plain, say
 from domo_cli.views import pipelines
 from domo_contracts import limits
+from domo_contracts.discrepancies import verdict_of
 from domo_contracts.reports import Unverified, verified
-from domo_contracts.verdicts import judge
 
 app = group()
 
@@ -58,15 +58,15 @@ def verify(
         raise Failure(f"{source_of(file)} is not verified. {fault}") from None
     pipeline = found.report.pipeline
     # A report's own wording of the reasons is not verified, so it is not shown.
-    verdict = judge(pipeline.examination.evidence if pipeline.examination else None, pipeline.tree)
+    verdict = verdict_of(pipeline)
     findings = sum(len(examination.evidence.findings) for examination in pipeline.examinations)
     facts = {
-        "pipeline": f"{pipeline.project} #{pipeline.queue}, {brief(pipeline.title)}",
+        "pipeline": brief(f"{pipeline.project} #{pipeline.queue}, {pipeline.title}"),
         "evidence": f"{counted(len(pipeline.examinations), 'examination')}, {counted(findings, 'finding')}",
     }
     Output(as_json).show(
         {"sha256": found.sha256, "queue": pipeline.queue, "tree": pipeline.tree, "verdict": verdict},
-        plain("Verified: the checksum matches, and the labels and the verdict follow from the evidence.", "green"),
+        plain("Verified: the checksum matches, and the labels, verdict and decisions fit the evidence.", "green"),
         fields(facts.items()),
         f"SHA-256 {found.sha256}",
         *pipelines.verdict(verdict, pipeline.tree),

@@ -53,6 +53,7 @@ SEARCHED_BYTES = 400_000
 PAGE_ITEMS = 200
 BODY_BYTES = 4 * 2**20
 REPORT_BYTES = 64 * 2**20
+REPORT_VALUES = 200_000
 BUS_MESSAGE_BYTES = 8 * 2**20
 PACK_BYTES = 512 * 2**20
 """What one hand-over may send to the train."""

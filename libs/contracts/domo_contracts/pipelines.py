@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from domo_contracts import limits
 from domo_contracts.calls import AGORA, GATEWAY, Call, Command
@@ -13,8 +13,22 @@ from domo_contracts.events import Event
 from domo_contracts.findings import Finding, Group, Label, Source
 from domo_contracts.queues import Outcome, Queue
 from domo_contracts.runs import Usage
-from domo_contracts.values import ById, Commit, Id, Input, Model, Name, Nothing, Page, Paging, Text, Title, Trimmed
-from domo_contracts.verdicts import Evidence, Status, Verdict, judge, labels
+from domo_contracts.values import (
+    ById,
+    Commit,
+    Id,
+    Input,
+    Lowered,
+    Model,
+    Name,
+    Nothing,
+    Page,
+    Paging,
+    Text,
+    Title,
+    Trimmed,
+)
+from domo_contracts.verdicts import Evidence, Status, Verdict
 
 
 class PipelineKind(StrEnum):
@@ -93,17 +107,13 @@ class Action(StrEnum):
     REJECT = "reject"
 
 
-def _lowered(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _two(agents: list[str]) -> list[str]:
     if agents[0] == agents[1]:
         raise ValueError("must name two different agents")
     return agents
 
 
-Choosable = Annotated[Literal[PipelineKind.FAST, PipelineKind.STANDARD, PipelineKind.MAX], BeforeValidator(_lowered)]
+Choosable = Annotated[Literal[PipelineKind.FAST, PipelineKind.STANDARD, PipelineKind.MAX], Lowered]
 Pair = Annotated[list[Name], Field(min_length=2, max_length=2), AfterValidator(_two)]
 FindingId = Annotated[str, StringConstraints(min_length=1, max_length=20, to_upper=True), Trimmed]
 
@@ -125,7 +135,7 @@ class PipelineRequest(Choice):
 
 
 class NewDecision(Input):
-    action: Annotated[Action, BeforeValidator(_lowered)]
+    action: Annotated[Action, Lowered]
     tree: Commit | None = None
     """The tree that was read. `merge`, `override` and `fix` need it."""
     question: Annotated[str, StringConstraints(min_length=1, max_length=100), Trimmed] | None = None
@@ -327,30 +337,6 @@ def caught(examination: Examination) -> list[Group]:
         for group in examination.groups
         if group.in_scope and group.label is not Label.DISPUTED and seen.isdisjoint(group.findings)
     ]
-
-
-def discrepancies(pipeline: Pipeline) -> list[str]:
-    """Where the record states other labels or verdicts than its evidence gives."""
-    found = []
-    for examination in pipeline.examinations:
-        evidence, name = examination.evidence, f"examination {examination.number}"
-        auditors = [] if pipeline.kind is PipelineKind.FAST else pipeline.agents
-        reviewed = pipeline.kind is PipelineKind.GATE or evidence.reviewer in pipeline.agents
-        if sorted(evidence.auditors) != sorted(auditors) or not reviewed:
-            found.append(f"The evidence that {name} requires is not what this kind of pipeline requires.")
-        if examination.groups != labels(evidence):
-            found.append(f"The labels of {name} do not follow from its findings and cross-reviews.")
-        if _gist(examination.verdict) != _gist(judge(evidence, evidence.tree)):
-            found.append(f"The verdict of {name} does not follow from its evidence.")
-    verdict = judge(pipeline.examination.evidence if pipeline.examination else None, pipeline.tree)
-    if _gist(pipeline.verdict) != _gist(verdict) or pipeline.status is not verdict.status:
-        found.append(f"The verdict does not follow from the evidence, which gives {verdict.status}.")
-    return found
-
-
-def _gist(verdict: Verdict) -> list[str]:
-    """Without its wording, which a later version may change."""
-    return [verdict.status, *(reason.cause for reason in verdict.reasons)]
 
 
 class PipelineMoved(Event):

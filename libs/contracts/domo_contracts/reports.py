@@ -6,14 +6,19 @@ A report has exactly one spelling, so a file that parses to the same values in a
 import codecs
 import hashlib
 import json
+import re
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from domo_contracts.pipelines import Pipeline, discrepancies
-from domo_contracts.values import Model
+from domo_contracts import limits
+from domo_contracts.discrepancies import discrepancies
+from domo_contracts.pipelines import Pipeline
+from domo_contracts.values import Model, gist
 
 VERSION: Literal[1] = 1
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_FAULTS_TOLD = 5
 
 
 class Contents(Model):
@@ -53,11 +58,11 @@ def verified(file: bytes) -> Report:
     try:
         report = Report.model_validate_json(file, strict=True)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
+        fault = error.errors(include_url=False, include_input=False)[0]
+        place = gist(".".join(map(str, fault["loc"])))
         raise Unverified(f"Its checksum matches, but it holds no pipeline's record. {place}: {fault['msg']}.") from None
     if found := discrepancies(report.report.pipeline):
-        raise Unverified(" ".join(["Its checksum matches, but it contradicts itself.", *found]))
+        raise Unverified(" ".join(["Its checksum matches, but it contradicts itself.", *found[:_FAULTS_TOLD]]))
     return report
 
 
@@ -72,10 +77,17 @@ def _checksum(contents: object) -> str:
 def _parsed(file: bytes) -> Any:
     if file.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
         raise Unverified("It is HTML, which is for reading. Verify the JSON report whose checksum it shows.")
+    # Counted before it is parsed: a file of tiny values takes hundreds of times its size to parse and to refuse.
+    if sum(map(_STRING.sub(b"", file).count, (b",", b"[", b"{"))) > limits.REPORT_VALUES:
+        raise Unverified(f"It has more than {limits.REPORT_VALUES:,} values, which is the most that a report may have.")
     try:
-        return json.loads(file, object_pairs_hook=_members)
+        return json.loads(file, object_pairs_hook=_members, parse_constant=_no_number)
     except (ValueError, RecursionError):
         raise Unverified("It is not JSON: the file is cut short or damaged, or it is no report.") from None
+
+
+def _no_number(word: str) -> None:
+    raise ValueError(word)
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

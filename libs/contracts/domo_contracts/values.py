@@ -40,6 +40,10 @@ def _trimmed(value: object) -> object:
     return value.strip() if isinstance(value, str) else value
 
 
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _one_line(value: str) -> str:
     return " ".join(value.split())
 
@@ -89,6 +93,8 @@ def fair_share(texts: Iterable[str], budget: int) -> int:
 
 AsSaved = BeforeValidator(_as_saved)
 Trimmed = BeforeValidator(_trimmed)
+Lowered = BeforeValidator(_lowered)
+"""For one of a fixed set of words."""
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=64), Trimmed, AfterValidator(_name)]

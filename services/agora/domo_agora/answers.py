@@ -20,7 +20,7 @@ from domo_contracts.errors import InvalidInput
 from domo_contracts.findings import Code, CrossReview, Finding, Response, Severity, Source, Stance, response_faults
 from domo_contracts.pipelines import Choosable, PipelineKind
 from domo_contracts.turns import Excerpt, Span, Turn
-from domo_contracts.values import Model, clipped, storable
+from domo_contracts.values import Lowered, Model, clipped, storable
 
 _CONTEXT_LINES = 3
 _SHOWN_LINES = 30
@@ -47,10 +47,6 @@ class Answer(Model):
 
 def _tidied(value: object) -> object:
     return storable(value).replace("\r\n", "\n").strip() if isinstance(value, str) else value
-
-
-def _word(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _path(value: str) -> str:
@@ -86,7 +82,7 @@ class _Finding(Model):
     file: Annotated[str, StringConstraints(max_length=4096), _Tidied, AfterValidator(_path)]
     first_line: _Line = Field(validation_alias=AliasChoices("first_line", "line"))
     last_line: _Line | None = None
-    severity: Annotated[Severity, BeforeValidator(_word)]
+    severity: Annotated[Severity, Lowered]
     claim: _Prose
     evidence: _Prose
 
@@ -97,7 +93,7 @@ class _Findings(Model):
 
 class _Response(Model):
     finding: _Id
-    stance: Annotated[Stance, BeforeValidator(_word)]
+    stance: Annotated[Stance, Lowered]
     own: _Id | None = None
     reason: Annotated[str, StringConstraints(max_length=limits.FINDING_CHARS), _Tidied] | None = None
 
