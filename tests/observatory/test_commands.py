@@ -89,7 +89,8 @@ async def test_every_other_decision(sandbox, remote, domo, fails):
     assert "$ domo agora propose 1 2-B1" in await domo("agora", "show", 1)
     assert "Queue 2 is proposed" in await domo("agora", "propose", 1, "2-B1")
     assert "Found by claude, and missed by the review of claude." in await domo("agora", "scoreboard")
-    await domo("agora", "override", 1, "-", "--yes", stdin="Support needs it today.\n")
+    said = await domo("agora", "override", 1, "-", "--yes", stdin="Support needs it today.\n")
+    assert "The verdict is refused. The audit has" in said
     assert (await play(sandbox, 1))["outcome"] == "landed"
     assert ": Support needs it today." in await domo("agora", "show", 1)
 

@@ -2,9 +2,14 @@
 
 from datetime import timedelta
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
+from domo_cli.views.pipelines import standing
+from domo_contracts.pipelines import Question
+from domo_contracts.queues import Message
 from domo_contracts.reports import Report
-from domo_gateway.ui.observatory import exported
+from domo_gateway.ui.observatory import exported, shown
+from domo_gateway.ui.rendering import render
 from domo_gateway.ui.waterfall import Bar, bars
 from tests.observatory.records import BEGAN, FIRST, record, retold
 
@@ -31,6 +36,7 @@ async def test_the_html_report_says_where_each_finding_came_from():
 
     for said in (
         "Refused The audit has 3 findings.",
+        "The blind audit caught 1 defect that the review missed. In earlier work, the blind audit caught 1 defect",
         "Critical Cross-validated The review missed it",
         f"codex Discovery audit 1-B1 tree {FIRST[:8]}",
         "claude Cross-review links 1-B1 to its own 1-A1 The same defect.",
@@ -60,6 +66,29 @@ async def test_the_html_report_stands_alone_and_agents_text_stays_text():
     assert "url(" not in page.text
     assert '<script src="//a.test/x">' in page.text
     assert not {"\x1b", "\u202e"} & set(page.text)
+
+
+def in_a_terminal(pipeline, messages=()):
+    return "\n".join(map(str, standing(pipeline, SimpleNamespace(id=7, messages=messages))))
+
+
+async def test_whoever_is_asked_to_decide_is_told_of_a_message_that_no_agent_has_read():
+    pipeline = record()
+    messages = [Message(id=1, text="Heeded.", at=BEGAN, step=3), Message(id=2, text="Use <b>yen.", at=BEGAN, step=None)]
+    values = await shown(pipeline) | {"exported": False, "queue": SimpleNamespace(messages=messages)}
+    page = Read((await render("pipelines/question", **values)).body)
+
+    for said in (page.text, " ".join(in_a_terminal(pipeline, messages).split())):
+        assert "No agent has read these messages of yours. A fix would: - Use <b>yen." in said
+        assert "Heeded" not in said
+    assert "No agent has read" not in in_a_terminal(pipeline, messages[:1])
+
+
+def test_a_choice_is_suggested_only_while_it_can_be_made():
+    stuck = record().model_copy(update={"question": Question(key="obstacle", detail="No such agent.", actions=[])})
+
+    assert "agora choose" not in in_a_terminal(stuck)
+    assert "agora choose" in in_a_terminal(stuck.model_copy(update={"examinations": [], "phases": stuck.phases[:1]}))
 
 
 def test_the_waterfall_keeps_overlaps_and_cuts_out_waits():

@@ -40,6 +40,8 @@ def _offering(gateway: Gateway, queue: int, action: Action) -> tuple[Pipeline, Q
     pipeline = gateway.get(f"/pipelines/{queue}", Pipeline)
     if pipeline.question is None:
         raise Failure(f"Queue {queue} waits for no decision. See: domo agora show {queue}")
+    if not pipeline.question.actions:
+        raise Failure(f"Queue {queue} offers no decision now. {pipeline.question.detail}")
     if action not in pipeline.question.actions:
         offered = ", ".join(each.replace("_", "-") for each in pipeline.question.actions)
         raise Failure(f"You cannot {action} queue {queue} now: its verdict is {pipeline.status}. You can: {offered}.")
@@ -53,8 +55,7 @@ def _confirmed(gateway: Gateway, output: Output, queue: int, action: Action, *, 
     if not output.as_json:
         diff = whole_diff(gateway, queue, pipeline.current)
         say(*(() if yes else diffs.patches(diff)), *diffs.summary(diff))
-        if not yes:
-            say(*pipelines.verdict(pipeline.verdict, tree))
+        say(f"Tree {tree[:12]}:", *pipelines.asked(question, gateway.get(f"/queues/{queue}", Queue)))
     if not yes and not can_ask(output):
         raise Failure(f"Not confirmed. To land this, add: --tree {tree[:12]}")
     if not yes and not typer.confirm("Land it?"):
@@ -100,7 +101,8 @@ def fix(
     # A finding's id names its examination, and so its tree.
     _, question = _offering(gateway, queue, Action.FIX)
     named = listed(" ".join(findings or ()))
-    _decide(gateway, output, queue, Action.FIX, follow, tree=question.tree, findings=named, reason=reason)
+    read = {"tree": question.tree, "question": question.key}
+    _decide(gateway, output, queue, Action.FIX, follow, findings=named, reason=reason, **read)
 
 
 @command(app, "accept-plan")

@@ -7,7 +7,17 @@ from rich.text import Text, TextType
 
 from domo_cli.terminal import brief, counted, fields, indented, plain, table, when
 from domo_cli.views import queues
-from domo_contracts.defects import KINDS, SOURCES, Defect, defects, phase_name, place, undecided
+from domo_contracts.defects import (
+    KINDS,
+    SOURCES,
+    Defect,
+    defects,
+    phase_name,
+    place,
+    undecided,
+    unread_note,
+    waits_for_choice,
+)
 from domo_contracts.pipelines import (
     PHASE_TITLES,
     Action,
@@ -107,7 +117,7 @@ def _decision(decision: Decision) -> Text:
 def _moves(pipeline: Pipeline, question: Question) -> Iterator[str]:
     queue = pipeline.queue
     fixable = [defect.lead.id for defect in undecided(pipeline) if defect.worth_fixing]
-    if set(question.actions) <= {Action.REJECT}:
+    if waits_for_choice(pipeline):
         yield f"choose {queue} {'--kind standard' if question.actions else '--agents FIRST,SECOND'}"
     for action in question.actions:
         match action:
@@ -122,13 +132,20 @@ def _moves(pipeline: Pipeline, question: Question) -> Iterator[str]:
                 yield f"{action.replace('_', '-')} {queue}"
 
 
+def asked(question: Question, queue: Queue) -> Iterator[TextType]:
+    """All that is to be read before a decision."""
+    yield indented(question.detail)
+    if note := unread_note(message.text for message in queue.messages if message.step is None):
+        yield indented(note, "yellow")
+
+
 def standing(pipeline: Pipeline, queue: Queue) -> Iterator[TextType]:
     """Where it stands, and what it waits for."""
     if pipeline.examinations and not pipeline.question:  # A question tells the verdict itself.
         yield from verdict(pipeline.verdict, pipeline.tree)
     if question := pipeline.question:
         yield f"Queue {queue.id} waits for your decision."
-        yield indented(question.detail)
+        yield from asked(question, queue)
         yield from (queues.next_move(f"domo agora {move}") for move in _moves(pipeline, question))
     elif pipeline.state is PipelineState.TRIAGE and not queue.holds:
         yield f"Queue {queue.id} is in triage, which picks the pipeline and suggests a cap."

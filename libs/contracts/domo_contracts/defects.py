@@ -1,10 +1,11 @@
-"""A pipeline's record as the pages and the CLI both tell it: its defects, and the evidence for each tree."""
+"""A pipeline's record as the pages and the CLI both tell it: its defects, and what its question is about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from domo_contracts.findings import Finding, Group, Label, Response, Source
-from domo_contracts.pipelines import PHASE_TITLES, Examination, Phase, PhaseKind, Pipeline, PipelineKind, caught
+from domo_contracts.pipelines import PHASE_TITLES, Action, Examination, Phase, PhaseKind, Pipeline, PipelineKind, caught
+from domo_contracts.values import gist
 
 KINDS = {
     PipelineKind.FAST: "One implements, and the other reviews.",
@@ -65,6 +66,18 @@ def undecided(pipeline: Pipeline) -> list[Defect]:
         for defect in defects(pipeline, examination)
         if examination.number == pipeline.current or defect.lead.id in question.earlier
     ]
+
+
+def waits_for_choice(pipeline: Pipeline) -> bool:
+    """Of its kind or its agents. Once the work has begun they are fixed, whatever it waits for."""
+    begun = pipeline.examinations or any(phase.kind is not PhaseKind.TRIAGE for phase in pipeline.phases)
+    return pipeline.question is not None and set(pipeline.question.actions) <= {Action.REJECT} and not begun
+
+
+def unread_note(messages: Iterable[str]) -> str:
+    """Auditors read no message, and the operator must not decide in the belief that one was acted on."""
+    lines = "".join(f"\n- {gist(text)}" for text in messages)
+    return lines and f"No agent has read these messages of yours. A fix would:{lines}"
 
 
 def place(finding: Finding) -> str:

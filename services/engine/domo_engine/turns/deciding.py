@@ -1,9 +1,10 @@
 """How Agora ends a round, or has the operator end it."""
 
 from domo_contracts import turns as api
+from domo_contracts.defects import unread_note
 from domo_contracts.errors import HeadMoved, InvalidInput, WrongState
 from domo_contracts.queues import HoldKind, Outcome, QueueKind, StepOrigin
-from domo_contracts.values import Nothing, gist
+from domo_contracts.values import Nothing
 from domo_engine.models import Phase, QueueRow
 from domo_engine.queues import store
 from domo_engine.queues.rounds import end_round
@@ -24,9 +25,8 @@ def _require_head(queue: QueueRow, commit: str) -> None:
 
 
 async def _unread(tx: Tx, queue: QueueRow) -> str:
-    """Auditors read no message, and the operator must not decide in the belief that one was acted on."""
-    lines = [f"\n- {gist(message.text)}" for message in await store.undelivered_messages(tx, queue)]
-    return "\n\nNo agent has read these messages of yours. A fix would:" + "".join(lines) if lines else ""
+    note = unread_note(message.text for message in await store.undelivered_messages(tx, queue))
+    return note and f"\n\n{note}"
 
 
 @routes.handle(api.ASK_OPERATOR)
