@@ -67,8 +67,10 @@ async def turns_obey_the_acceptance_the_cap_the_slots_and_the_holds(op, agora, s
     assert (a.task.agent.name, a.order.checkout.name, a.order.setup) == ("claude", f"{queue}.plan-a", "make deps")
     assert a.order.checkout.files == [".env"]
     assert await sandbox.is_idle()
-    await a.end(last_words="Plan of A.", session=orders.Session(id="of-a"))
+    await a.end(last_words=" \n", session=orders.Session(id="of-a"))
     await op.until(queue, reason="step_cap")
+    silent = await case.read("plan-a")
+    assert (silent.state, silent.text) == ("done", "")
     await op.post(f"/queues/{queue}/accept", steps_cap=9)
 
     # A spent quota holds up only its own agent, and one slot takes one turn at a time.
