@@ -27,7 +27,8 @@ demo: setup
 	@exec $(BIN)/domo demo
 
 test-setup:
-	@scripts/system-packages git git-lfs postgresql nats-server openssh-server gcc libc6-dev chromium nginx openssl curl jq
+	@scripts/system-packages git git-lfs postgresql nats-server openssh-server gcc libc6-dev chromium-headless-shell \
+		nginx openssl curl jq
 	@scripts/python-packages dev
 
 test: test-setup

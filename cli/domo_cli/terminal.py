@@ -31,12 +31,6 @@ def plain(value: object, style: str = "") -> Text:
     return value if isinstance(value, Text) else Text(inert("-" if value is None else str(value)), style)
 
 
-def brief(value: str, limit: int = 200) -> str:
-    """One line, for a table's cell."""
-    line = " ".join(value.split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
 def when(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M")
 

@@ -9,17 +9,20 @@ from tests.browser.gestures import PHONE, press
 from tests.support.operator import PASSPHRASE
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 
+# The first is the same engine without the browser's own interface, and takes a third of the processor time.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
 async def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     assert program, "Chromium is not on PATH. `make test` installs it."
     # No name resolves, so the browser can reach nothing but loopback.
     options = ["--host-resolver-rules=MAP domo.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program, args=options)
+        browser = await playwright.chromium.launch(executable_path=program, args=[*options, "--disable-gpu"])
         yield browser
         await browser.close()
 

@@ -13,10 +13,11 @@ from domo_cli.commands.steering import Cap, whole_diff
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, ProjectArgument, QueueArgument, given, listed, name, queue_id, read_text
 from domo_cli.pipeline_following import PipelineFollower
-from domo_cli.terminal import brief, table
+from domo_cli.terminal import table
 from domo_cli.views import diffs, pipelines, queues
 from domo_contracts.pipelines import Pipeline, PipelineSummary, Scoreboard
 from domo_contracts.queues import Queue
+from domo_contracts.values import gist
 
 app = group("Two agents on one task, a blind audit, and a verdict computed by code.")
 
@@ -52,7 +53,7 @@ def start(
         raise Failure("A budget is chosen on acceptance. Add --cap, or give it to `domo queues accept`.")
     if not (task := (read_text(STDIN) if task == "-" else task).strip()):
         raise Failure("The task is empty. Say what is to be done.")
-    title = title or brief(task.splitlines()[0].lstrip("# ") or task, 80)
+    title = title or gist(task.splitlines()[0].lstrip("# ") or task, 80)
     body = given(project=project, title=title, task=task, kind=kind, agents=listed(agents), after=after)
     pipeline = gateway.send("POST", "/pipelines", Pipeline, body)
     if cap:

@@ -6,8 +6,9 @@ from typer import Option
 
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
-from domo_cli.terminal import brief, table, when
+from domo_cli.terminal import table, when
 from domo_contracts.bookings import Booking
+from domo_contracts.values import gist
 
 app = group()
 
@@ -24,6 +25,6 @@ def bookings(
         output.show({"ended": end}, f"Ended booking {end}. What was pushed is kept.")
         return
     held = list(gateway.items("/bookings", Booking))
-    rows = [(one.booking, one.agent, when(one.expires_at), one.project, one.queue, brief(one.title)) for one in held]
+    rows = [(one.booking, one.agent, when(one.expires_at), one.project, one.queue, gist(one.title)) for one in held]
     headers = ("booking", "agent", "until", "project", "queue", "title")
     output.show(held, table(headers, rows, empty="No step is booked."))

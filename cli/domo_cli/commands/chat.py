@@ -11,10 +11,11 @@ from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
 from domo_cli.following import Follower
 from domo_cli.inputs import STDIN, given, name, queue_id, read_text
-from domo_cli.terminal import brief, err, plain, say
+from domo_cli.terminal import err, plain, say
 from domo_cli.views.chats import ChatView, last_exchange
 from domo_contracts.projects import Project
 from domo_contracts.queues import Queue, QueueKind
+from domo_contracts.values import gist
 
 app = group()
 
@@ -26,7 +27,7 @@ def _only_project(gateway: Gateway) -> str:
     if not names:
         raise Failure("A conversation is about a project. Add one first: domo projects add")
     if len(names) > 1:
-        raise Failure(f"Say which project it is about, with --project: {brief(', '.join(names))}")
+        raise Failure(f"Say which project it is about, with --project: {gist(', '.join(names))}")
     return names[0]
 
 
@@ -94,7 +95,7 @@ def chat(
             follower.follow()
     for text in _typed() if message is None else [message]:
         if queue is None or follower is None:
-            body = opening | {"kind": QueueKind.CONVERSATION, "title": brief(text, _TITLE_CHARS), "steps": [text]}
+            body = opening | {"kind": QueueKind.CONVERSATION, "title": gist(text, _TITLE_CHARS), "steps": [text]}
             queue = gateway.send("POST", "/queues", Queue, body)
             follower = Follower(gateway, output, queue.id, view)
             say(plain(f"To come back to it: domo chat --continue {queue.id}", "dim"), console=err)

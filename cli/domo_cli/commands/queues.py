@@ -13,10 +13,11 @@ from domo_cli.commands.steering import Cap, Follow, Landing
 from domo_cli.failure import Failure
 from domo_cli.following import Follower
 from domo_cli.inputs import STDIN, ProjectArgument, QueueArgument, given, name, queue_id, read_steps, read_text
-from domo_cli.terminal import brief, table
+from domo_cli.terminal import table
 from domo_cli.views import queues
 from domo_contracts import limits
 from domo_contracts.queues import Queue, QueueKind, QueueState
+from domo_contracts.values import gist
 
 app = group("Work: propose it, accept it, steer it, land it.")
 
@@ -60,7 +61,7 @@ def add(
         what = "--landing" if landing else "A budget"
         raise Failure(f"{what} is chosen on acceptance. Add --cap, or give it to `domo queues accept`.")
     if not (steps := _steps(step, steps_file)):
-        steps, title = [title], brief(title, limits.TITLE_CHARS)
+        steps, title = [title], gist(title, limits.TITLE_CHARS)
     body = given(project=project, steps=steps, agent=agent, role=role, after=after) | {"title": title}
     queue = gateway.send("POST", "/queues", Queue, body)
     if cap is None:

@@ -10,11 +10,12 @@ from domo_cli.command import JsonOption, Output, UrlOption, group
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, QueueArgument, expanded, read_bytes, source_of
 from domo_cli.logins import connect
-from domo_cli.terminal import brief, counted, fields, plain, say
+from domo_cli.terminal import counted, fields, plain, say
 from domo_cli.views import pipelines
 from domo_contracts import limits
 from domo_contracts.discrepancies import verdict_of
 from domo_contracts.reports import Unverified, verified
+from domo_contracts.values import gist
 
 app = group()
 
@@ -61,7 +62,7 @@ def verify(
     verdict = verdict_of(pipeline)
     findings = sum(len(examination.evidence.findings) for examination in pipeline.examinations)
     facts = {
-        "pipeline": brief(f"{pipeline.project} #{pipeline.queue}, {pipeline.title}"),
+        "pipeline": gist(f"{pipeline.project} #{pipeline.queue}, {pipeline.title}"),
         "evidence": f"{counted(len(pipeline.examinations), 'examination')}, {counted(findings, 'finding')}",
     }
     Output(as_json).show(

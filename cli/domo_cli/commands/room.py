@@ -13,11 +13,11 @@ from domo_cli.client import Gateway, Unreachable
 from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, NameArgument, ProjectArgument, given, read_text
-from domo_cli.terminal import brief, counted, err, fields, indented, plain, say, say_json, table, when
+from domo_cli.terminal import counted, err, fields, indented, plain, say, say_json, table, when
 from domo_cli.views import queues
 from domo_contracts.queues import Queue
 from domo_contracts.room import HeldMessage, Member, Posted, Room, RoomMessage, RoomRequest, SenderKind
-from domo_contracts.values import Nothing
+from domo_contracts.values import Nothing, gist
 
 app = group("The room that you share with remote agents.")
 
@@ -126,7 +126,7 @@ def members(gateway: Gateway, output: Output) -> None:
         (one.name, _presence(one), one.status, one.behind, one.messages, one.silences, one.delivery_ms) for one in found
     ]
     headers = ("agent", "seen", "status", "behind", "messages", "silences", "delivery ms")
-    causes = (plain(f"{one.name} failed: {brief(one.detail)}", "red") for one in found if one.detail)
+    causes = (plain(f"{one.name} failed: {gist(one.detail)}", "red") for one in found if one.detail)
     output.show(found, table(headers, rows, empty="There is no remote agent yet."), *causes)
 
 
@@ -205,6 +205,6 @@ def propose(
 ) -> None:
     """Propose work that has a message as its one step."""
     text = gateway.get(f"{_MESSAGES}/{seq}", RoomMessage).text
-    body = given(project=project, title=title or brief(text, _TITLE_CHARS), steps=[text], agent=agent)
+    body = given(project=project, title=title or gist(text, _TITLE_CHARS), steps=[text], agent=agent)
     queue = gateway.send("POST", "/queues", Queue, body)
     output.show(queue, *queues.record(queue))

@@ -10,7 +10,7 @@ from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.following import Follower
 from domo_cli.inputs import QueueArgument, queue_id
-from domo_cli.terminal import brief, indented, plain, table, when
+from domo_cli.terminal import indented, plain, table, when
 from domo_cli.views import queues
 from domo_cli.views.remedies import SEE_INBOX, agent_remedy, daily_remedy, keyed_remedy, remedy
 from domo_cli.views.transcripts import RunsView
@@ -20,6 +20,7 @@ from domo_contracts.inbox import InboxItem
 from domo_contracts.overview import UsageReport
 from domo_contracts.queues import Queue
 from domo_contracts.settings import Settings
+from domo_contracts.values import gist
 
 app = group()
 
@@ -45,7 +46,7 @@ def inbox(gateway: Gateway, output: Output) -> None:
         data.append({**dict(item), "command": move})
         about = f"queue {item.queue} of {item.project}, " if item.queue else ""
         text += [
-            plain(f"{item.kind}: {brief(item.title)}", "bold yellow"),
+            plain(f"{item.kind}: {gist(item.title)}", "bold yellow"),
             indented(f"{about}since {when(item.opened_at)}", "dim"),
             indented(item.detail),
             *([indented(f"The next try is at {when(until)}, your time.")] if until else []),
@@ -71,7 +72,7 @@ def follow(
 
 def _details(event: Recorded) -> str:
     known = {name: value for name, value in event.data.items() if name != "queue" and value not in (None, [])}
-    return brief(" ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in known.items()), 90)
+    return gist(" ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in known.items()), 90)
 
 
 @command(app, "events")

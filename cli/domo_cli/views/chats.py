@@ -2,12 +2,13 @@
 
 from rich.text import TextType
 
-from domo_cli.terminal import brief, indented, plain
+from domo_cli.terminal import indented, plain
 from domo_cli.views import queues, transcripts
 from domo_cli.views.transcripts import RunsView
 from domo_contracts.queues import HoldKind, Queue, QueueState, Step
 from domo_contracts.runs import EndCause, Run
 from domo_contracts.transcripts import EntryKind, TranscriptEntry
+from domo_contracts.values import gist
 
 
 class ChatView(RunsView):
@@ -23,7 +24,7 @@ class ChatView(RunsView):
     def entry(self, entry: TranscriptEntry) -> list[TextType]:
         match entry.kind:
             case EntryKind.TOOL_CALL:
-                return [indented(f"{entry.tool}: {brief(entry.text, 100)}", "dim")]
+                return [indented(f"{entry.tool}: {gist(entry.text, 100)}", "dim")]
             case EntryKind.TOOL_RESULT:
                 return []
             case EntryKind.TEXT:
@@ -54,5 +55,5 @@ class ChatView(RunsView):
 def last_exchange(queue: Queue) -> list[TextType]:
     lines: list[TextType] = [plain(queue.title, "bold")]
     for step in [step for step in queue.steps if step.brief][-1:]:
-        lines += [plain(f"> {brief(step.prompt)}", "dim"), indented(step.report or step.brief)]
+        lines += [plain(f"> {gist(step.prompt)}", "dim"), indented(step.report or step.brief)]
     return lines

@@ -5,12 +5,13 @@ from itertools import groupby
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import brief, indented, plain, table, when
+from domo_cli.terminal import indented, plain, table, when
 from domo_cli.views.queues import next_move
 from domo_cli.views.remedies import remedy
 from domo_contracts.landings import LandingStatus
 from domo_contracts.queues import Queue
 from domo_contracts.train import Landing, LandingState
+from domo_contracts.values import gist
 
 _COLOURS = {
     **dict.fromkeys((LandingState.CHECKING, LandingState.PUSHING), "cyan"),
@@ -42,7 +43,7 @@ def _facts(status: LandingStatus) -> Iterator[str]:
     if status.checks:
         yield f"Checks: {', '.join(required_checks(status))}"
     if status.protected:
-        yield brief(f"Protected paths: {', '.join(status.protected)}")
+        yield gist(f"Protected paths: {', '.join(status.protected)}")
 
 
 def under_way(landings: Sequence[Landing], held: Mapping[int, Queue]) -> Iterator[TextType]:

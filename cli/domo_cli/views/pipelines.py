@@ -5,7 +5,7 @@ from math import ceil
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import brief, counted, fields, indented, plain, table, when
+from domo_cli.terminal import counted, fields, indented, plain, table, when
 from domo_cli.views import queues
 from domo_contracts.defects import (
     KINDS,
@@ -33,6 +33,7 @@ from domo_contracts.pipelines import (
     Scoreboard,
 )
 from domo_contracts.queues import HoldKind, Queue, QueueState
+from domo_contracts.values import gist
 from domo_contracts.verdicts import Status, Verdict
 from domo_contracts.wording import duration
 
@@ -83,7 +84,7 @@ def _defect(pipeline: Pipeline, defect: Defect) -> Iterator[TextType]:
     lead, group = defect.lead, defect.group
     marks = [group.severity, group.label, *["missed by the review"] * defect.caught]
     marks += ["outside the change"] * (not group.in_scope)
-    yield indented(f"{', '.join(group.findings)} at {brief(place(lead))} ({', '.join(marks)})", "bold")
+    yield indented(f"{', '.join(group.findings)} at {gist(place(lead))} ({', '.join(marks)})", "bold")
     if lead.code:
         for number, line in enumerate(lead.code.lines, lead.code.first_line):
             marked = lead.first_line <= number <= lead.last_line
@@ -171,7 +172,7 @@ def record(pipeline: Pipeline, queue: Queue, *, full: bool) -> Iterator[TextType
         "usage": queues.spent(pipeline.usage),
     }
     yield fields((label, value) for label, value in facts.items() if value)
-    yield indented(pipeline.task if full else brief(pipeline.task, 400), "dim")
+    yield indented(pipeline.task if full else gist(pipeline.task, 400), "dim")
     yield ""
     for phase in pipeline.phases:
         yield phase_line(pipeline, phase)
@@ -201,7 +202,7 @@ def scores(board: Scoreboard) -> Iterator[TextType]:
     yield table(headers, rows, empty="Nothing has been audited yet.")
     for catch in board.catches:
         finding = catch.finding
-        yield plain(f"\nQueue {catch.queue}, {finding.id} at {brief(place(finding))} ({finding.severity})", "bold")
+        yield plain(f"\nQueue {catch.queue}, {finding.id} at {gist(place(finding))} ({finding.severity})", "bold")
         yield indented(finding.claim)
         yield indented(
             f"Found by {' and '.join(catch.found_by)}, and missed by the review of {catch.missed_by}.", "dim"

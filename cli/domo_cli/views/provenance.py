@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import brief, fields, indented, plain, when
+from domo_cli.terminal import fields, indented, plain, when
 from domo_cli.views import landings, queues
 from domo_contracts.provenance import Act, Provenance
 from domo_contracts.queues import QueueOrigin
 from domo_contracts.runs import EndCause, Run, RunKind
+from domo_contracts.values import gist
 
 
 def _act(act: Act, what: str) -> str:
@@ -116,7 +117,7 @@ def record(found: Provenance) -> Iterator[TextType]:
     for number, step in enumerate(queue.steps, 1):
         label = step.title or queues.step_label(number, step)
         yield Text.assemble("\n", plain(label, "bold"), ": ", queues.step_state(step))
-        yield indented(brief(step.prompt), "dim")
+        yield indented(gist(step.prompt), "dim")
         yield from (indented(_run(run), "dim") for run in found.runs if run.step == step.id)
         yield from queues.step_result(step)
         if step.review and step.review.passed:

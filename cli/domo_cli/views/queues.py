@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import brief, fields, indented, plain
+from domo_cli.terminal import fields, indented, plain
 from domo_cli.views.budgets import against
 from domo_cli.views.remedies import remedy
 from domo_contracts.landings import LandingStatus
 from domo_contracts.queues import Queue, QueueKind, QueueOrigin, QueueState, Step, StepOrigin, StepState
 from domo_contracts.runs import Usage
+from domo_contracts.values import gist
 
 _COLOURS = {
     **dict.fromkeys(("landed", "done"), "green"),
@@ -123,5 +124,5 @@ def record(queue: Queue) -> Iterator[TextType]:
         yield from step_result(step)
     yield ""
     for message in queue.messages:
-        yield f"{'Read' if message.step else 'Not yet read'} by the agent: {brief(message.text)}"
+        yield f"{'Read' if message.step else 'Not yet read'} by the agent: {gist(message.text)}"
     yield from standing(queue)

@@ -2,11 +2,12 @@
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import brief, counted, indented, plain, uncoloured
+from domo_cli.terminal import counted, indented, plain, uncoloured
 from domo_cli.views.queues import spent, standing, step_label, step_result, step_state
 from domo_contracts.queues import Queue, Step
 from domo_contracts.runs import EndCause, Run, RunKind
 from domo_contracts.transcripts import EntryKind, TranscriptEntry
+from domo_contracts.values import gist
 
 _FOLDED_LINES = 6
 
@@ -15,7 +16,7 @@ def heading(run: Run, queue: Queue) -> Text:
     for number, step in enumerate(queue.steps, 1):
         if step.id == run.step:
             booked = f", booked by {run.agent}" if run.kind is RunKind.BOOKING else ""
-            prompt = "" if step.title else f": {brief(step.prompt, 120)}"
+            prompt = "" if step.title else f": {gist(step.prompt, 120)}"
             return plain(f"\n{step_label(number, step)}{booked}{prompt}", "bold")
     return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
 
