@@ -35,10 +35,6 @@ def when(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def indented(value: object, style: str = "", by: int = 2) -> Text:
     """Wrapped under its indent on a terminal. In a pipe its lines stay whole."""
     text = plain(value, style)

@@ -62,7 +62,7 @@ async def test_the_idle_stack_stays_under_900_mb(server):
     lines = docker("stats", "--no-stream", "--format", "{{.MemUsage}}", *running).split("\n")
     used = [float(number) * units[unit] for number, unit in (re.match(r"([\d.]+)(\w+)", x).groups() for x in lines)]
     print(f"Idle: {sum(used) / 1e6:.0f} MB")
-    assert len(used) == 8
+    assert len(used) == len(SERVICES) + 2
     assert 100e6 < sum(used) < 900e6
 
 

@@ -63,7 +63,7 @@ async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_qu
     archive = server.folder / "my backups/last night"
     archive.parent.mkdir()
     server.make("backup", f"FILE={archive}")
-    assert len(server.compose.get_containers()) == 8
+    assert len(server.compose.get_containers()) == len(SERVICES) + 2
     assert "never overwrites" in server.make("restore", f"FILE={archive}", fails=True)
     server.make("down")
     assert "overwrites nothing" in server.make("restore", f"FILE={archive}", typed=PASSPHRASE, fails=True)

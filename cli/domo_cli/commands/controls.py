@@ -10,12 +10,13 @@ from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.commands.sandboxes import state as sandbox_state
 from domo_cli.failure import Failure
-from domo_cli.terminal import counted, fields, plain, table
+from domo_cli.terminal import fields, plain, table
 from domo_contracts.inbox import InboxItem
 from domo_contracts.queues import Queue, QueueState
 from domo_contracts.sandboxes import Sandbox
 from domo_contracts.settings import Settings
 from domo_contracts.vault import VaultState, VaultStatus
+from domo_contracts.wording import counted
 
 app = group()
 

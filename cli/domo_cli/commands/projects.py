@@ -16,11 +16,12 @@ from domo_cli.command import Output, command, group
 from domo_cli.commands.project_settings import with_settings
 from domo_cli.failure import Failure
 from domo_cli.inputs import NameArgument, expanded, given, read_text
-from domo_cli.terminal import counted, fields, plain, table
+from domo_cli.terminal import fields, plain, table
 from domo_contracts.errors import InvalidInput
 from domo_contracts.forges import ForgeReport
 from domo_contracts.projects import FilePath, Project
 from domo_contracts.vault import Secret
+from domo_contracts.wording import counted
 
 app = group("Repositories, and how work lands on them.")
 

@@ -10,12 +10,13 @@ from domo_cli.command import JsonOption, Output, UrlOption, group
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, QueueArgument, expanded, read_bytes, source_of
 from domo_cli.logins import connect
-from domo_cli.terminal import counted, fields, plain, say
+from domo_cli.terminal import fields, plain, say
 from domo_cli.views import pipelines
 from domo_contracts import limits
 from domo_contracts.discrepancies import verdict_of
 from domo_contracts.reports import Unverified, verified
 from domo_contracts.values import gist
+from domo_contracts.wording import counted
 
 app = group()
 

@@ -13,11 +13,12 @@ from domo_cli.client import Gateway, Unreachable
 from domo_cli.command import Output, command, group
 from domo_cli.failure import Failure
 from domo_cli.inputs import STDIN, NameArgument, ProjectArgument, given, read_text
-from domo_cli.terminal import counted, err, fields, indented, plain, say, say_json, table, when
+from domo_cli.terminal import err, fields, indented, plain, say, say_json, table, when
 from domo_cli.views import queues
 from domo_contracts.queues import Queue
 from domo_contracts.room import HeldMessage, Member, Posted, Room, RoomMessage, RoomRequest, SenderKind
 from domo_contracts.values import Nothing, gist
+from domo_contracts.wording import counted
 
 app = group("The room that you share with remote agents.")
 

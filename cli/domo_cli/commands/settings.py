@@ -8,10 +8,10 @@ from domo_cli import amounts
 from domo_cli.client import Gateway
 from domo_cli.command import Output, command, group
 from domo_cli.inputs import given
-from domo_cli.terminal import counted, fields
+from domo_cli.terminal import fields
 from domo_cli.views.budgets import against
 from domo_contracts.settings import Settings
-from domo_contracts.wording import duration
+from domo_contracts.wording import counted, duration
 
 app = group()
 

@@ -12,7 +12,7 @@ from domo_cli.commands.steering import Cap, Follow, report
 from domo_cli.failure import Failure
 from domo_cli.following import Follower
 from domo_cli.inputs import STDIN, ProjectArgument, QueueArgument, given, name, read_text
-from domo_cli.terminal import counted, say
+from domo_cli.terminal import say
 from domo_cli.views import landings, provenance, queues
 from domo_contracts import limits
 from domo_contracts.intake import Taken
@@ -20,6 +20,7 @@ from domo_contracts.provenance import Provenance, pasted_commit
 from domo_contracts.queues import Queue
 from domo_contracts.train import Landing
 from domo_contracts.values import Page
+from domo_contracts.wording import counted
 
 app = group()
 

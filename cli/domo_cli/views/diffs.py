@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import counted, plain, table
+from domo_cli.terminal import plain, table
 from domo_contracts.repositories import Diff, FileDiff
+from domo_contracts.wording import counted
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

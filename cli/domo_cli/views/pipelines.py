@@ -5,7 +5,7 @@ from math import ceil
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import counted, fields, indented, plain, table, when
+from domo_cli.terminal import fields, indented, plain, table, when
 from domo_cli.views import queues
 from domo_contracts.defects import (
     KINDS,
@@ -35,7 +35,7 @@ from domo_contracts.pipelines import (
 from domo_contracts.queues import HoldKind, Queue, QueueState
 from domo_contracts.values import gist
 from domo_contracts.verdicts import Status, Verdict
-from domo_contracts.wording import duration
+from domo_contracts.wording import counted, duration
 
 _COLOURS = {Status.APPROVED: "green", Status.REFUSED: "red", Status.PENDING: "yellow"}
 

@@ -2,12 +2,13 @@
 
 from rich.text import Text, TextType
 
-from domo_cli.terminal import counted, indented, plain, uncoloured
+from domo_cli.terminal import indented, plain, uncoloured
 from domo_cli.views.queues import spent, standing, step_label, step_result, step_state
 from domo_contracts.queues import Queue, Step
 from domo_contracts.runs import EndCause, Run, RunKind
 from domo_contracts.transcripts import EntryKind, TranscriptEntry
 from domo_contracts.values import gist
+from domo_contracts.wording import counted
 
 _FOLDED_LINES = 6
 

@@ -1,10 +1,14 @@
-"""What the pages and the CLI both say about times, schedules and budgets."""
+"""What the pages and the CLI both say about counts, times, schedules and budgets."""
 
 from datetime import UTC, datetime
 
 from cronsim import CronSim
 
 from domo_contracts.budgets import Budget, Spent
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: int) -> str:

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from domo_contracts import limits
 from domo_contracts.agents import Lane
 from domo_contracts.values import clipped, gist
-from domo_contracts.wording import duration, explained, raised
+from domo_contracts.wording import counted, duration, explained, raised
 from domo_gateway.ui import assets
 from domo_gateway.ui.text import markdown, visible, with_code
 
@@ -58,10 +58,6 @@ def _in_zone(at: datetime, zone: str) -> str:
     return at.astimezone(ZoneInfo(zone)).strftime("%a %-d %b %Y, %H:%M %Z")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _with_query(request: Request, **changes: object) -> str:
     """This page's address with these parameters changed, or with None removed."""
     query = {name: value for name, value in {**request.query_params, **changes}.items() if value not in (None, "")}
@@ -81,7 +77,7 @@ _templates.globals |= {"static": assets.FOLDER, "limits": limits, "lanes": [lane
 _templates.filters |= {
     "clipped": clipped,
     "compact": _compact,
-    "counted": _counted,
+    "counted": counted,
     "dollars": _dollars,
     "duration": _duration,
     "explained": explained,
