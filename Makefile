@@ -1,6 +1,7 @@
 # Every target installs what it lacks first. `make run ARGS='--port 8000'` and `make test ARGS=tests/cli` pass ARGS on.
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+SLOW := slow
 ON_CONTAINERS := tests/runtime/test_bus.py tests/runtime/test_events.py tests/runtime/test_schemas.py \
 	tests/engine/test_runs.py tests/vault/test_secrets.py tests/train/test_landings.py
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
@@ -39,10 +40,10 @@ test-full: test-setup
 	@scripts/gitea
 	@scripts/hermes
 ifdef ARGS
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) -m '$(SLOW)' $(ARGS)
 else
-	$(PYTEST) -m 'slow and (browser or images)'
-	$(PYTEST) --dist loadgroup -m 'slow and not (browser or images)'
+	$(PYTEST) -m '$(SLOW) and (browser or images)'
+	$(PYTEST) --dist loadgroup -m '$(SLOW) and not (browser or images)'
 	SERVERS=containers $(PYTEST) -m 'not slow' $(ON_CONTAINERS)
 endif
 

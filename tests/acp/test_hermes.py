@@ -70,6 +70,7 @@ async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_l
     ],
     ids=["key", "quota", "session"],
 )
+@pytest.mark.exhaustive
 async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, hermes, proxy, reply, session, cause):
     model.always(reply)
     settings = {"model": "scripted", "base_url": model.url, "secrets": {"OPENAI_API_KEY": model.key}}

@@ -20,6 +20,7 @@ def in_thread(*args, **options):
     return asyncio.to_thread(domo, *args, **options)
 
 
+@pytest.mark.exhaustive
 async def test_paused_queues_resume_their_sessions_after_a_restore_in_place_and_after_a_move(
     stack,  # noqa: F811
     model,  # noqa: F811

@@ -85,6 +85,7 @@ async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_qu
     assert git(remote, "log", "--format=%s", "main").split("\n") == ["Add two", "Add one", "Begin"]
 
 
+@pytest.mark.exhaustive
 async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_newer_database_is_refused(server):
     await server.configure()
     await server.operator.put("/secrets/kept", value="over the upgrade")

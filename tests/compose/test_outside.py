@@ -19,6 +19,7 @@ from tests.support.operator import PASSPHRASE
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
+@pytest.mark.exhaustive
 async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(source, tmp_path):
     # Images of its own, since another process upgrades the shared server meanwhile.
     server, here = Server(tmp_path, source, images="maggiordomo-test-outside"), bridge_address()

@@ -39,6 +39,7 @@ async def newcomer(operator):
     return next((each["name"] for each in await operator.items("/sandboxes") if each["name"] not in LOCAL), None)
 
 
+@pytest.mark.exhaustive
 async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_drained(
     server, doubled, source, tmp_path
 ):

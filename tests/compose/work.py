@@ -7,7 +7,7 @@ from tests.support.waiting import eventually
 _WAITER = """
 name=$(grep -o 'Make [a-z0-9]*' | tail -1 | cut -c6-)
 domo-door note Waiting.
-until [ "$(domo-door read go-$name 2> /dev/null)" ]; do sleep 0.2; done
+until curl -fso /dev/null -H "Authorization: Bearer $DOMO_TOKEN" $DOMO_DOOR/api/v1/documents/go-$name; do sleep 1; done
 echo $name > $name; git add $name; git commit -qm "Add $name" || true
 echo Added $name.
 """

@@ -113,7 +113,7 @@ async def test_nothing_acknowledged_is_lost_and_nothing_is_recorded_twice(stack,
 async def test_a_part_that_dies_is_started_again_and_the_work_goes_on(stack, part):
     op, remote = stack.operator, bare_remote(stack.folder / "shop.git")
     await stack.up()
-    wait = 'domo-door note Waiting.; until [ "$(domo-door read go 2>/dev/null)" ]; do sleep 0.1; done'
+    wait = 'domo-door note Waiting.; until [ "$(domo-door read go 2>/dev/null)" ]; do sleep 1; done'
     await stack.add_script(f"name=$(grep -o 'Make [a-z]*' | tail -1 | cut -c6-); {wait}; {once('$name')}")
     await op.post("/projects", name="shop", repo=str(remote), check="true", landing="auto", min_docs=[])
     queue = await op.start("Make one.", "Make two.", cap=2)

@@ -13,7 +13,7 @@ def committing(name):
     return f"echo {name} > {name}.txt && git add {name}.txt && git commit -qm 'Add {name}'"
 
 
-@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=[pytest.mark.slow, pytest.mark.exhaustive])])
 async def test_three_steps_land_from_one_session_across_a_cap_and_a_restart(stack, model, harness):
     documents = "for name in plan roadmap progress; do echo Text. | domo-door write $name; done"
     deliver = "domo-door deliver --brief 'Added {0}.' --artifact {0}.txt".format
@@ -49,6 +49,7 @@ async def test_three_steps_land_from_one_session_across_a_cap_and_a_restart(stac
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 async def test_three_queues_confirmed_in_turn_all_land_on_a_bare_remote_and_on_a_checkout(stack):
     op = stack.operator
     repositories = {"bare": bare_remote(stack.folder / "bare.git"), "local": checkout(stack.folder / "local")}

@@ -20,6 +20,7 @@ async def land(op, queue):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 async def test_the_sample_lands_within_its_suggested_cap_with_a_comment_and_a_message_and_lands_again(world):
     op = world.operator
     await world.start("sandbox")

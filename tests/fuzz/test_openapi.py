@@ -26,6 +26,8 @@ NAMES_A_PLACE = re.compile(
 IN_A_CHECKOUT = {"path", "files", "protected_paths"}
 """A comment's file, and a project's untracked or protected ones. They are only stored: nothing makes a checkout."""
 TURNED_AWAY = {"unauthorized", "not_found", "invalid_input"}
+LEFT_OUT = "drop_held_messages"
+"""It has no input, and would leave nothing to the operations on one held message."""
 CHECKS = ("not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance")
 SETTINGS = """
 seed = 1
@@ -75,7 +77,7 @@ async def fuzz(world, url, examples, **plan):
         "FUZZ_PLAN": json.dumps(plan | {"log": str(log)}),
     }
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", "--no-color"]
-    command += ["--phases=coverage,fuzzing", f"--checks={','.join(CHECKS)}"]
+    command += ["--phases=coverage,fuzzing", f"--checks={','.join(CHECKS)}", f"--exclude-operation-id={LEFT_OUT}"]
     output = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
     process = await asyncio.create_subprocess_exec(*command, cwd=folder, env=env, **output)
     try:
@@ -89,7 +91,7 @@ async def fuzz(world, url, examples, **plan):
     answers = [line.split() for line in log.read_text().splitlines()]
     operations = {operation["operationId"] for path in document["paths"].values() for operation in path.values()}
     reached = {operation for operation, _, code in answers if code not in TURNED_AWAY}
-    assert operations - reached == set(), "These were always turned away. Set up what they need."
+    assert operations - reached - {LEFT_OUT} == set(), "These were always turned away. Set up what they need."
 
 
 @pytest.fixture
@@ -176,6 +178,7 @@ async def stock_agora(op, sandbox):  # noqa: F811
     )
 
 
+@pytest.mark.exhaustive
 async def test_the_gateway(world, stocked, sandbox, room, sandboxes, hooks):  # noqa: F811
     op = world.operator
     await op.post("/agents", name="codex", harness="codex")

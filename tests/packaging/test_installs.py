@@ -32,7 +32,7 @@ def from_git_with_pip(venv, source):
     run(venv / "bin/pip", "install", f"git+file://{source}")
 
 
-@pytest.mark.parametrize("install", [from_a_wheel, from_git_with_pip])
+@pytest.mark.parametrize("install", [from_a_wheel, pytest.param(from_git_with_pip, marks=pytest.mark.exhaustive)])
 @pytest.mark.slow
 def test_an_installed_domo_runs_the_demo(install, tmp_path):
     source, venv, scratch = tmp_path / "source", tmp_path / "venv", tmp_path / "scratch"
