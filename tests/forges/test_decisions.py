@@ -52,7 +52,7 @@ def test_the_api_is_found_from_the_repository_or_from_what_people_type():
     assert "X-GitHub-Api-Version" in github.headers(located("https://github.com/team/shop"))
     assert "X-GitHub-Api-Version" not in github.headers(located(f"{host}/team/shop"))
     refusals = {
-        "is a folder": ("/srv/team/shop.git",),
+        "is a folder": ("/srv/git/shop.git",),
         "OWNER/NAME": (f"{host}/shop.git",),
         "does not end in": (host,),
         "is not sent to https://example.org": (f"{host}/team/shop", "gitea", "https://example.org/api/v1"),

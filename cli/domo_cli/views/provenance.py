@@ -117,7 +117,8 @@ def record(found: Provenance) -> Iterator[TextType]:
     for number, step in enumerate(queue.steps, 1):
         label = step.title or queues.step_label(number, step)
         yield Text.assemble("\n", plain(label, "bold"), ": ", queues.step_state(step))
-        yield indented(gist(step.prompt), "dim")
+        if not step.title:  # A turn's prompt is Agora's, and begins alike every time.
+            yield indented(gist(step.prompt), "dim")
         yield from (indented(_run(run), "dim") for run in found.runs if run.step == step.id)
         yield from queues.step_result(step)
         if step.review and step.review.passed:
