@@ -1,6 +1,7 @@
 """Brings a service's schema up to date: first the runtime's tables, then the service's own.
 
-A service keeps its revisions in `<package>/migrations`. They name no schema, since the role's search path does.
+A service keeps its revisions in `<package>/migrations`, each in a file whose name begins with it. They name no schema,
+since the role's search path does.
 """
 
 from collections.abc import Mapping
@@ -9,9 +10,6 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, column, func, select, table
 
 from domo_contracts.calls import Service
@@ -28,19 +26,14 @@ def version_tables(service: Service) -> dict[str, str]:
     return {owner: f"{owner}_version" for owner in (_RUNTIME, service.value)}
 
 
-def _configuration(owner: str, **attributes: object) -> Config:
-    revisions = _HERE / "versions" if owner == _RUNTIME else files(f"domo_{owner}") / "migrations"
-    config = Config(attributes=attributes)
-    for option, value in {"script_location": _HERE, "version_locations": revisions}.items():
-        config.set_main_option(option, str(value).replace("%", "%%"))
-    config.set_main_option("path_separator", "newline")
-    return config
+def _folder(owner: str) -> Path:
+    return _HERE / "versions" if owner == _RUNTIME else Path(str(files(f"domo_{owner}"))) / "migrations"
 
 
 @cache
 def _known(owner: str) -> list[str]:
     """The newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_configuration(owner)).walk_revisions()]
+    return sorted((file.name.partition("_")[0] for file in _folder(owner).glob("[0-9]*_*.py")), reverse=True)
 
 
 def hold_schema(connection: Connection, service: Service) -> None:
@@ -79,6 +72,14 @@ def require_current(connection: Connection, service: Service) -> None:
 
 def migrate(connection: Connection, service: Service, to: Revisions | None = None) -> None:
     """To the newest revisions, unless others are given."""
+    # Imported here, since a running service only compares revisions, and each would keep Alembic in memory.
+    from alembic import command
+    from alembic.config import Config
+
     hold_schema(connection, service)
     for owner, name in version_tables(service).items():
-        command.upgrade(_configuration(owner, connection=connection, table=name), to[owner] if to else "head")
+        config = Config(attributes={"connection": connection, "table": name})
+        for option, value in {"script_location": _HERE, "version_locations": _folder(owner)}.items():
+            config.set_main_option(option, str(value).replace("%", "%%"))
+        config.set_main_option("path_separator", "newline")
+        command.upgrade(config, to[owner] if to else "head")
