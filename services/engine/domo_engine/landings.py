@@ -3,7 +3,6 @@
 from sqlalchemy import select
 
 from domo_contracts import landings as api
-from domo_contracts.agents import Lane
 from domo_contracts.errors import LeaseLost, WrongState
 from domo_contracts.landings import Stage
 from domo_contracts.queues import HoldKind, Outcome, StepState
@@ -17,6 +16,7 @@ from domo_engine.queues import store
 from domo_engine.queues.guards import is_pushing
 from domo_engine.queues.rounds import owes_audit
 from domo_engine.queues.settling import close, send_back, settle
+from domo_engine.runs.checks import latest_check, offer_check
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
 from domo_engine.switches import chosen
@@ -102,19 +102,12 @@ async def request_check(ctx: Ctx, request: api.CheckRequest) -> api.CheckResult:
     project = queue.project
     if project.check is None:
         raise LeaseLost(f"Project '{project.name}' no longer has a check.")
-    check = {
-        "queue_id": queue.id,
-        "commit": request.commit,
-        "check_attempt": request.attempt,
-        "check_setup": project.setup,
-        "check_command": project.check,
-    }
-    run = await tx.scalar(select(RunRow).filter_by(**check).order_by(RunRow.id.desc()).limit(1))
+    run = await latest_check(tx, queue, request.commit, request.attempt)
     if run and run.cause in VERDICTS:
         return api.CheckResult(run=run.id, passed=VERDICTS[run.cause])
     if queue.check and run is not queue.check:
         await store.call_off_runs(tx, queue, [queue.check])
-    run = queue.check or await store.offer_run(tx, queue, RunRow(kind=RunKind.CHECK, lane=Lane.CHECK, **check))
+    run = queue.check or await offer_check(tx, queue, request.commit, request.attempt)
     return api.CheckResult(run=run.id, passed=None)
 
 

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from domo_contracts import limits
 from domo_contracts import turns as api
-from domo_contracts.agents import DEFAULT_ROLE, Harness, Lane
+from domo_contracts.agents import DEFAULT_ROLE, Harness
 from domo_contracts.errors import InvalidInput, LimitReached, WrongState
 from domo_contracts.orders import CheckoutMode
 from domo_contracts.queues import QueueKind, StepOrigin, StepState
@@ -15,6 +15,7 @@ from domo_engine.models import Phase, QueueRow, RunRow, StepRow, TurnRow, Worksp
 from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.roles import named_role
+from domo_engine.runs.checks import latest_check, offer_check
 from domo_engine.runs.ending import VERDICTS
 from domo_engine.service import Ctx, Engine
 from domo_engine.turns.guards import glimpse, kept_work, locked_case, refuse_if_foreign, refuse_if_over
@@ -139,21 +140,14 @@ async def ask_check(ctx: Ctx, asked: api.OfWork) -> api.Check:
     if not any(run.kind == RunKind.CHECK and run.commit == asked.commit for run in queue.runs):
         await kept_work(ctx.service, queue, asked.commit)
     queue = await locked_case(tx, asked)
-    project = queue.project
-    if project.check is None:
+    if queue.project.check is None:
         return api.Check(run=None, passed=None)
-    check = {
-        "commit": asked.commit,
-        "check_attempt": None,
-        "check_setup": project.setup,
-        "check_command": project.check,
-    }
-    run = await tx.scalar(select(RunRow).filter_by(queue_id=queue.id, **check).order_by(RunRow.id.desc()).limit(1))
+    run = await latest_check(tx, queue, asked.commit, None)
     if run and run.cause in VERDICTS and run.started_at and run.ended_at:
         output, seconds = run.last_words or run.detail or "", (run.ended_at - run.started_at).total_seconds()
         return api.Check(run=run.id, passed=VERDICTS[run.cause], output=output, seconds=seconds)
     if run is None or run not in queue.runs:
-        run = await store.offer_run(tx, queue, RunRow(kind=RunKind.CHECK, lane=Lane.CHECK, **check))
+        run = await offer_check(tx, queue, asked.commit, None)
     return api.Check(run=run.id, passed=None)
 
 
