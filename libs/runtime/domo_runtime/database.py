@@ -32,11 +32,11 @@ class Tx(AsyncSession):
         self.emitted: list[dict[str, Any]] = []
         self.by: str | None = None
         """The operator's session or token for which it runs. Its events record that."""
-        self.sequels: list[Callable[[], object]] = []
+        self.wakes: list[Callable[[], object]] = []
 
     def after_commit(self, wake: Callable[[], object]) -> None:
         """Only for waking: a crash may skip it."""
-        self.sequels.append(wake)
+        self.wakes.append(wake)
 
     def emit(self, event: Event) -> None:
         data = event.model_dump(mode="json")
@@ -123,10 +123,9 @@ class Database:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(f"The database does not answer ({cause}). Try again shortly.") from error
         if tx.emitted:
-            for wake in self._on_events:
-                wake()
-        for sequel in tx.sequels:
-            sequel()
+            tx.wakes[:0] = self._on_events
+        for wake in tx.wakes:
+            wake()
 
     async def ping(self) -> None:
         async with self.begin() as tx:
