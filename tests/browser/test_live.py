@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from domo_contracts.runs import EndCause
-from tests.browser.gestures import DESKTOP, follow, press
+from tests.browser.gestures import DESKTOP, follow, press, serious_violations
 from tests.support.operator import PASSPHRASE
 
 
@@ -76,11 +76,17 @@ async def test_a_button_that_takes_the_place_of_another_cannot_be_pressed_at_onc
     await tab.get_by_role("button", name="Accept").first.evaluate("""(button) => {
         const { x, y } = button.getBoundingClientRect();
         window.under = () => document.elementFromPoint(x + 20, y + 20).nodeName;
-        document.addEventListener("refreshed", () => button.isConnected || (window.hit ??= under()));
+        document.addEventListener("refreshed", () => {
+            if (button.isConnected || window.hit) return;
+            window.hit = under();
+            document.getAnimations().forEach((animation) => animation.pause());
+        });
     }""")
     await op.post(f"/queues/{first}/reject")
     await expect(tab.get_by_role("article")).to_have_count(1)
     assert await tab.evaluate("hit") != "BUTTON"
+    assert await serious_violations(tab) == []
+    await tab.evaluate("document.getAnimations().forEach((animation) => animation.play())")
     await tab.wait_for_function("() => under() === 'BUTTON'")
 
 

@@ -79,7 +79,8 @@ function numbUsurpers(before) {
   const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   for (const [button, place] of buttonsInView()) {
     if (before.some(([other, was]) => other !== button && overlap(place, was))) {
-      button.animate({ pointerEvents: ["none", "none"], opacity: [0.4, 1] }, NUMB_MILLISECONDS);
+      // Not faded: its label is what the person must read now.
+      button.animate({ pointerEvents: ["none", "none"], outline: ["2px dashed", "2px dashed"] }, NUMB_MILLISECONDS);
     }
   }
 }
