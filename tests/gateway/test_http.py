@@ -125,4 +125,6 @@ async def test_a_request_waits_a_moment_for_a_service_and_readiness_names_the_ab
         assert ok(await early) == {"state": "new"}
         readiness = await gateway.get(root(gateway, "/readyz"))
 
-    assert problem(readiness, 503, "unavailable").endswith("no answer from engine, train, agora, hub, door, sandbox.")
+    assert problem(readiness, 503, "unavailable").endswith(
+        "no answer from engine, train, agora, hub, door, sandbox, egress."
+    )

@@ -42,6 +42,7 @@ async def sandbox(world):
         nats_password=env["DOMO_NATS_PASSWORD"],
         sandbox_dir=env["DOMO_SANDBOX_DIR"],
         door_url=env["DOMO_DOOR_URL"],
+        egress_url=env["DOMO_EGRESS_URL"],
         stack_ports=(world.wiring.options.port,),
         private_paths=(world.wiring.home.path,),
     )

@@ -70,7 +70,7 @@ class Project:
 async def project(tmp_path):
     umask = os.umask(0o077)
     settings = SandboxSettings(
-        nats_url="nats://127.0.0.1:1", nats_password="", sandbox_dir=tmp_path / "sand box's", door_url=""
+        nats_url="nats://127.0.0.1:1", nats_password="", sandbox_dir=tmp_path / "sand box's", door_url="", egress_url=""
     )
     try:
         async with cleared(settings) as grounds:

@@ -14,7 +14,7 @@ from domo_vault import passphrase
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.repositories import bare_remote
 
-TRUSTED = ("vault", "train", "agora", "hub", "engine", "door", "gateway")
+TRUSTED = ("vault", "train", "agora", "hub", "engine", "door", "egress", "gateway")
 
 
 class World:

@@ -8,6 +8,7 @@ from typer import Option
 from domo_cli.client import Gateway
 from domo_cli.command import Body, Output
 from domo_cli.inputs import given, listed
+from domo_contracts import resources
 from domo_contracts.forges import ForgeKind
 from domo_contracts.projects import LandingMode, MergeMethod
 
@@ -41,6 +42,14 @@ _OPTIONS = {
     "no_ci": _option(bool, None, "The forge runs no checks for this repository.", "--no-ci/--ci"),
     "checks_seconds": _option(int, "N", "The deadline of the forge's checks. Default: 3600."),
     "intake_label": _option(str, "LABEL", "The forge's issues with this label become proposals."),
+    "hosts": _option(list[str], "HOST", "A host that its runs may reach. Repeatable.", "--host"),
+    "read_paths": _option(list[str], "PATH", "A folder that its runs may read and execute. Repeatable.", "--read"),
+    "caches": _option(list[str], "FOLDER", "A folder in the worker's home that is kept. Repeatable.", "--cache"),
+    "unix_sockets": _option(bool, None, "Allow Unix sockets even where the kernel cannot confine them."),
+    "memory_mb": _option(int, "N", f"The memory of one run. Default: {resources.MEMORY_MB}."),
+    "processes": _option(int, "N", f"The processes and threads of one run. Default: {resources.PROCESSES}."),
+    "disk_mb": _option(int, "N", f"The size of one workspace. Default: {resources.DISK_MB}."),
+    "output_mb": _option(int, "N", f"What one run may print. Default: {resources.OUTPUT_MB}."),
 }
 
 
@@ -51,7 +60,7 @@ def with_settings(body: Body) -> Body:
         typed = {name: arguments.pop(name) for name in _OPTIONS}
         typed |= {name: listed(typed[name]) for name in ("min_docs", "auditors")}
         # Not by commas, which a check's name may hold.
-        for name in ("protected_paths", "required_checks"):
+        for name in ("protected_paths", "required_checks", "hosts", "read_paths", "caches"):
             typed[name] = [each for each in typed[name] if each.strip()] if typed[name] else None
         body(gateway, output, **arguments, **given(**typed))
 

@@ -9,6 +9,7 @@ import httpx
 
 import domo_agora.main
 import domo_door.main
+import domo_egress.main
 import domo_engine.main
 import domo_gateway.main
 import domo_hub.main
@@ -57,6 +58,7 @@ async def stack(options: Options) -> AsyncIterator[Stack]:
         # After those whose streams it follows.
         await parts.enter_async_context(domo_engine.main.running(wiring.engine()))
         await parts.enter_async_context(domo_door.main.running(wiring.door()))
+        await parts.enter_async_context(domo_egress.main.running(wiring.egress()))
         await parts.enter_async_context(domo_gateway.main.running(wiring.gateway()))
         await parts.enter_async_context(monitored(options.metrics_host, options.metrics_port))
 

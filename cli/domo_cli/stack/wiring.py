@@ -13,9 +13,10 @@ from domo_cli.stack.children import Program
 from domo_cli.stack.home import Home
 from domo_cli.stack.nats import nats_password
 from domo_cli.stack.ports import free_port, local_url
-from domo_contracts.calls import AGORA, DOOR, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Service
+from domo_contracts.calls import AGORA, DOOR, EGRESS, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Service
 from domo_contracts.catalog import STATEFUL
 from domo_door.settings import DoorSettings
+from domo_egress.settings import EgressSettings
 from domo_engine.settings import EngineSettings
 from domo_gateway.settings import GatewaySettings
 from domo_hub.settings import HubSettings
@@ -54,6 +55,7 @@ class Wiring:
     nats_url: str
     server_ports: tuple[int, ...]
     train_port: int = field(default_factory=free_port)
+    egress_port: int = field(default_factory=free_port)
 
     @property
     def url(self) -> str:
@@ -130,6 +132,14 @@ class Wiring:
             train_url=local_url("127.0.0.1", self.train_port),
         )
 
+    def egress(self) -> EgressSettings:
+        return EgressSettings(
+            nats_url=self.nats_url,
+            nats_password=self.nats_password(EGRESS),
+            egress_host="127.0.0.1",
+            egress_port=self.egress_port,
+        )
+
     def sandbox(self) -> Program:
         """It gets the operator's environment, to find the agents' CLIs, but of our settings only its own."""
         options = self.options
@@ -139,6 +149,7 @@ class Wiring:
             "DOMO_NATS_PASSWORD": nats_password(self.home, SANDBOX),
             "DOMO_SANDBOX_DIR": str(self.home.path / "sandbox"),
             "DOMO_DOOR_URL": local_url(options.door_host, options.door_port),
+            "DOMO_EGRESS_URL": local_url("127.0.0.1", self.egress_port),
             "DOMO_STACK_PORTS": json.dumps([options.port, self.train_port, *self.server_ports, *options.metrics_ports]),
             "DOMO_PRIVATE_PATHS": json.dumps([str(path) for path in private]),
             "DOMO_LOG_LEVEL": options.log_level,

@@ -79,6 +79,7 @@ def _absolute(value: str) -> str:
     return value
 
 
+ReadPaths = Annotated[list[Annotated[Line, AfterValidator(_absolute)]], Field(max_length=100)]
 Argument = Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS), AsSaved]
 
 
@@ -145,7 +146,7 @@ class RoleSettings(Input):
     lane: Literal[Lane.EXTERNAL, Lane.INTERNAL, Lane.CONVERSATION] = Lane.EXTERNAL
     tools: list[Tool] = Field(default=[Tool.SHELL, Tool.READ, Tool.EDIT, Tool.SKILLS], max_length=20)
     """Without `shell` and `edit`, the cage makes the checkout read-only."""
-    read_paths: list[Annotated[Line, AfterValidator(_absolute)]] = Field(default=[], max_length=100)
+    read_paths: ReadPaths = Field(default=[])
     """Folders that a run may read and execute besides the system's, such as a toolchain. Checks get them too."""
     ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(default=[], max_length=100)
     """TCP ports that a run may listen on and connect to besides the usual ones. Never the stack's own."""

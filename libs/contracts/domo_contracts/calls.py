@@ -18,11 +18,13 @@ class Service(StrEnum):
     GATEWAY = "gateway"
     DOOR = "door"
     SANDBOX = "sandbox"
+    EGRESS = "egress"
 
 
 ENGINE, TRAIN, VAULT = Service.ENGINE, Service.TRAIN, Service.VAULT
 AGORA, HUB = Service.AGORA, Service.HUB
-GATEWAY, DOOR, SANDBOX = Service.GATEWAY, Service.DOOR, Service.SANDBOX
+GATEWAY, DOOR = Service.GATEWAY, Service.DOOR
+SANDBOX, EGRESS = Service.SANDBOX, Service.EGRESS
 
 Request = TypeVar("Request", bound=Model)
 Reply = TypeVar("Reply", bound=Model)

@@ -10,6 +10,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from domo_contracts import resources
 from domo_contracts.agents import Agent, Role
 from domo_contracts.calls import ENGINE, SANDBOX, VAULT, Call, Command
 from domo_contracts.errors import LeaseLost, Unauthorized
@@ -140,12 +141,27 @@ class CheckTask(Model):
     command: str
 
 
+class Terms(Model):
+    """The project's settings for the cage."""
+
+    read_paths: list[str] = Field(default=[])
+    caches: list[str] = Field(default=[])
+    unix_sockets: bool = False
+    memory_mb: int = resources.MEMORY_MB
+    processes: int = resources.PROCESSES
+    disk_mb: int = resources.DISK_MB
+    output_mb: int = resources.OUTPUT_MB
+
+
 class Execute(Model):
     lease: Lease
     ticket: Token
     """The sandbox's own credential for this order: git's password at the door, and the key to the run's secrets."""
+    proxy_token: Token
+    """The run's password at egress. Its commands get it, and it opens the project's hosts and nothing else."""
     checkout: Checkout
     role: Role
+    terms: Terms
     setup: str | None
     command_seconds: int
     task: StepTask | CheckTask

@@ -14,7 +14,8 @@ from pydantic import (
     WrapValidator,
 )
 
-from domo_contracts import limits
+from domo_contracts import limits, resources
+from domo_contracts.agents import ReadPaths
 from domo_contracts.calls import ENGINE, GATEWAY, TRAIN, Call, Command
 from domo_contracts.errors import (
     Forbidden,
@@ -28,6 +29,9 @@ from domo_contracts.errors import (
 )
 from domo_contracts.events import Event
 from domo_contracts.forges import ForgeAccess, ForgeKind, ForgeReport
+from domo_contracts.hosts import Hosts
+from domo_contracts.resources import Megabytes, Processes
+from domo_contracts.toolchains import Caches
 from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
 
 
@@ -172,6 +176,22 @@ class ProjectSettings(Input):
     """An ordinary queue must pass the discovery audit before it lands."""
     auditors: Auditors = Field(default=[])
     """The two agents that audit. Default: a Claude Code agent and a Codex agent."""
+    hosts: Hosts = Field(default=[])
+    """What its runs may reach, besides the agent's own vendor."""
+    read_paths: ReadPaths = Field(default=[])
+    """What its runs may read and execute, besides the system and the role's paths."""
+    caches: Caches = Field(default=[])
+    """Folders in the worker's home that outlast a workspace, such as `.cache/uv`."""
+    unix_sockets: bool = False
+    """Its runs may open Unix sockets even where the kernel cannot keep them from the machine's own."""
+    memory_mb: Megabytes = resources.MEMORY_MB
+    """The memory of one run."""
+    processes: Processes = resources.PROCESSES
+    """The processes and threads of one run."""
+    disk_mb: Megabytes = resources.DISK_MB
+    """The size of one workspace."""
+    output_mb: Megabytes = resources.OUTPUT_MB
+    """What one run may print."""
 
 
 class NewProject(ProjectSettings):
@@ -214,6 +234,14 @@ class Project(Model):
     intake_label: str | None = None
     audit: bool = False
     auditors: list[str] = Field(default=[])
+    hosts: list[str] = Field(default=[])
+    read_paths: list[str] = Field(default=[])
+    caches: list[str] = Field(default=[])
+    unix_sockets: bool = False
+    memory_mb: int = resources.MEMORY_MB
+    processes: int = resources.PROCESSES
+    disk_mb: int = resources.DISK_MB
+    output_mb: int = resources.OUTPUT_MB
     created_at: datetime
 
     @property

@@ -11,6 +11,8 @@ class SandboxSettings(ServiceSettings):
     """Holds the workspaces and the caches."""
     door_url: str
     """The door as the sandbox and its workers reach it."""
+    egress_url: str
+    """Egress, likewise."""
     stack_ports: tuple[int, ...] = ()
     """The stack's own ports, which no worker may reach."""
     private_paths: tuple[Path, ...] = ()

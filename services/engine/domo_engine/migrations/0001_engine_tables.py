@@ -33,6 +33,14 @@ CREATE TABLE projects (
     intake_label text,
     audit boolean NOT NULL,
     auditors text[] NOT NULL,
+    hosts text[] NOT NULL,
+    read_paths text[] NOT NULL,
+    caches text[] NOT NULL,
+    unix_sockets boolean NOT NULL,
+    memory_mb bigint NOT NULL,
+    processes bigint NOT NULL,
+    disk_mb bigint NOT NULL,
+    output_mb bigint NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     removed_at timestamptz
 );
@@ -311,6 +319,7 @@ CREATE TABLE runs (
     over_budget text,
     token_digest bytea UNIQUE,
     ticket_digest bytea UNIQUE,
+    proxy_digest bytea UNIQUE,
     cause varchar(32),
     detail text,
     last_words text NOT NULL,

@@ -56,6 +56,7 @@ class RunRow(Base):
     """Why it is stopping, if that is a budget."""
     token_digest: Mapped[bytes | None] = mapped_column(unique=True)
     ticket_digest: Mapped[bytes | None] = mapped_column(unique=True)
+    proxy_digest: Mapped[bytes | None] = mapped_column(unique=True)
 
     cause: Mapped[EndCause | None]
     detail: Mapped[str | None]

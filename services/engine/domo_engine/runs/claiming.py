@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select
 from sqlalchemy.orm import aliased
 
-from domo_contracts.orders import Claimed, Execute, HandOver, Lease
+from domo_contracts.orders import Claimed, Execute, HandOver, Lease, Terms
 from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunKind, RunStarted, RunState
 from domo_engine.inbox import DISK
@@ -70,13 +70,16 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
     if run.state == RunState.HANDING_OVER:
         return Claimed(hand_over=HandOver(lease=lease, ticket=ticket, checkout=checkout), lease_seconds=lease_seconds)
 
-    run.state, run.started_at = RunState.RUNNING, datetime.now(UTC)
+    proxy_token = new_token("proxy")
+    run.state, run.started_at, run.proxy_digest = RunState.RUNNING, datetime.now(UTC), digest(proxy_token)
     tx.emit(RunStarted(queue=queue.id, run=run.id, step=run.step_id, sandbox=sandbox.name))
     execute = Execute(
         lease=lease,
         ticket=ticket,
+        proxy_token=proxy_token,
         checkout=checkout,
         role=role_view(queue.role_in(queue.workspace_of(run))),
+        terms=Terms.model_validate(queue.project, from_attributes=True),
         setup=setup_of(queue, run),
         command_seconds=queue.project.command_seconds,
         task=await take_step(tx, queue, run) if run.kind == RunKind.STEP else check_task(queue, run),

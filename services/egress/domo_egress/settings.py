@@ -1,0 +1,8 @@
+"""The settings of egress."""
+
+from domo_runtime.settings import ServiceSettings
+
+
+class EgressSettings(ServiceSettings):
+    egress_host: str = "127.0.0.1"
+    egress_port: int = 7809
