@@ -22,6 +22,7 @@ from domo_contracts import (
     projects,
     provenance,
     queues,
+    relay,
     repositories,
     room,
     room_socket,
@@ -39,6 +40,7 @@ from domo_contracts.events import Event, event_subject
 
 _MODULES = (
     *(room, room_socket),
+    relay,
     waivers,
     *(intake, provenance, train),
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
