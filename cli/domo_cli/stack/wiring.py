@@ -132,12 +132,18 @@ class Wiring:
             train_url=local_url("127.0.0.1", self.train_port),
         )
 
+    @property
+    def _closed_ports(self) -> tuple[int, ...]:
+        """Those of the stack that no worker has any business with."""
+        return (self.options.port, self.train_port, *self.server_ports, *self.options.metrics_ports)
+
     def egress(self) -> EgressSettings:
         return EgressSettings(
             nats_url=self.nats_url,
             nats_password=self.nats_password(EGRESS),
             egress_host="127.0.0.1",
             egress_port=self.egress_port,
+            stack_ports=(self.options.door_port, *self._closed_ports),
         )
 
     def sandbox(self) -> Program:
@@ -150,7 +156,7 @@ class Wiring:
             "DOMO_SANDBOX_DIR": str(self.home.path / "sandbox"),
             "DOMO_DOOR_URL": local_url(options.door_host, options.door_port),
             "DOMO_EGRESS_URL": local_url("127.0.0.1", self.egress_port),
-            "DOMO_STACK_PORTS": json.dumps([options.port, self.train_port, *self.server_ports, *options.metrics_ports]),
+            "DOMO_STACK_PORTS": json.dumps(self._closed_ports),
             "DOMO_PRIVATE_PATHS": json.dumps([str(path) for path in private]),
             "DOMO_LOG_LEVEL": options.log_level,
             "DOMO_METRICS_HOST": options.metrics_host,

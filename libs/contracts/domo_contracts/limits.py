@@ -85,3 +85,14 @@ REQUESTS_PER_MEMBER = 20
 UNANSWERED_REQUESTS_PER_HOUR = 60
 CHOICES = 20
 ANSWER_CHARS = 10_000
+HOSTS = 200
+"""On one project's list."""
+REFUSED_HOSTS = 50
+"""Recorded on one run."""
+EGRESS_CONNECTIONS = 256
+"""Of one run, at one time."""
+EGRESS_HEAD_BYTES = 64 * 2**10
+EGRESS_HEAD_SECONDS = 120
+"""From a connection's start, or its last answer, to the end of a request's headers."""
+EGRESS_CONNECT_SECONDS = 30
+EGRESS_IDLE_SECONDS = 1800
