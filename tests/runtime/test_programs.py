@@ -6,28 +6,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import httpx
 import pytest
-from pydantic import SecretStr
 
 from domo_cli.stack.ports import free_port
 from domo_cli.stack.wiring import local_url
 from domo_runtime.lifecycle import CannotStart
 from domo_runtime.program import read_settings
 from domo_runtime.settings import ServiceSettings
+from tests.support.environments import environment
 from tests.support.operator import PASSPHRASE
 from tests.support.waiting import eventually
 from tests.support.world import TRUSTED
-
-
-def environment(settings, folder):
-    """Secrets go into files, and the rest into variables."""
-    folder.mkdir()
-    env = {"DOMO_SECRETS_DIR": str(folder)}
-    for name in settings.model_fields_set:
-        if isinstance(value := getattr(settings, name), SecretStr):
-            (folder / f"domo_{name}").write_text(value.get_secret_value() + "\n")
-        else:
-            env[f"DOMO_{name.upper()}"] = "" if value is None else str(value)
-    return env
 
 
 @asynccontextmanager

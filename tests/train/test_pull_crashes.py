@@ -5,9 +5,9 @@ import sys
 from contextlib import asynccontextmanager
 
 import pytest
-from pydantic import SecretStr
 
 from domo_cli.stack.children import Program
+from tests.support.environments import environment
 from tests.support.repositories import git
 from tests.support.waiting import eventually
 
@@ -22,11 +22,8 @@ async def in_process(world):
 
 @asynccontextmanager
 async def killed(world):
-    settings = {name: value for name, value in world.wiring.train() if value is not None} | {"log_level": "debug"}
-    env = {"PATH": os.environ["PATH"]} | {
-        f"DOMO_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
-        for name, value in settings.items()
-    }
+    env = environment(world.wiring.train(), world.folder / "secrets")
+    env |= {"PATH": os.environ["PATH"], "DOMO_LOG_LEVEL": "debug"}
     program = Program("train", (sys.executable, "-I", "-m", "domo_train"), env, log_file=world.folder / "train.log")
     process = await program.start()
     try:

@@ -24,6 +24,7 @@ from domo_contracts.errors import DomoError, InternalError, InvalidInput, Proble
 from domo_contracts.health import HEALTH
 from domo_contracts.values import Nothing
 from domo_runtime import health, metrics
+from domo_runtime.fault_points import fault_point
 from domo_runtime.lifecycle import CannotStart
 from domo_runtime.logs import conceal, current_request_id, request_context
 from domo_runtime.loops import Tasks, background, backoff
@@ -97,6 +98,7 @@ class Bus:
 
     async def _ask(self, call: Call[Any, Reply], payload: bytes, headers: dict[str, str]) -> Reply:
         self._require_connection()
+        fault_point("calling", call.name)
         request = self._request_while_working if _is_long(call) else self.client.request
         try:
             reply = await request(call.subject(self.service), payload, call.timeout, headers=headers)
@@ -105,6 +107,7 @@ class Bus:
             raise Unavailable(f"The {call.owner} service does not answer. Try again shortly.") from error
         if reply.headers and _ERROR in reply.headers:
             raise DomoError.from_problem(Problem.model_validate_json(reply.data))
+        fault_point("heard", call.name)
         return call.reply.model_validate_json(reply.data)
 
     def _require_connection(self) -> None:
@@ -157,6 +160,7 @@ class Bus:
             failure: DomoError | None = None
             try:
                 reply = await handler(incoming, _parsed(call, message.data))
+                fault_point("answering", call.name)
                 payload = self._fitting(reply.model_dump_json().encode())
             except DomoError as error:
                 failure = error

@@ -15,6 +15,7 @@ from domo_contracts.errors import Unavailable
 from domo_contracts.events import READ_EVENTS, ReadEvents, Recorded
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database, Tx
+from domo_runtime.fault_points import fault_point
 from domo_runtime.logs import request_context
 from domo_runtime.loops import Loop
 from domo_runtime.metrics import sampled_gauge, sampling
@@ -74,6 +75,7 @@ class Consumer:
                     (message,) = await subscription.fetch(timeout=_SILENCE_SECONDS)
                     if not await self._take(Recorded.model_validate_json(message.data)):
                         await self.catch_up()
+                    fault_point("consumed")
                     await message.ack()
             except TimeoutError:
                 return

@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from domo_contracts.errors import Unavailable
 from domo_contracts.events import Event, Recorded
 from domo_runtime import tables
+from domo_runtime.fault_points import fault_point
 from domo_runtime.logs import conceal, current_request_id
 
 
@@ -122,6 +123,8 @@ class Database:
         except (exc.OperationalError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(f"The database does not answer ({cause}). Try again shortly.") from error
+        for event in tx.emitted:
+            fault_point("committed", event["type"])
         if tx.emitted:
             tx.wakes[:0] = self._on_events
         for wake in tx.wakes:

@@ -14,6 +14,7 @@ from domo_contracts.errors import Unavailable
 from domo_contracts.events import Recorded, event_subject
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database, Tx
+from domo_runtime.fault_points import fault_point
 from domo_runtime.loops import Loop
 from domo_runtime.metrics import sampled_gauge
 from domo_runtime.tables import events
@@ -56,6 +57,7 @@ class Relay:
             self._stream_exists = False
             raise Unavailable(f"JetStream takes no events: {error}") from error
         if batch:
+            fault_point("published")
             async with self._database.begin() as tx:
                 await tx.move_cursor("relayed", batch[-1].seq)
         return 0 if len(batch) == _BATCH else None

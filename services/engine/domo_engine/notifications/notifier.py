@@ -18,6 +18,7 @@ from domo_engine.notifications.wording import message_about
 from domo_engine.queues.store import read_queue
 from domo_engine.service import Engine
 from domo_runtime.database import seconds_from_now
+from domo_runtime.fault_points import fault_point
 from domo_runtime.loops import Loop, Tasks
 
 log = structlog.get_logger(__name__)
@@ -76,8 +77,10 @@ class Notifier:
             notification.tries, notification.due_at = tries, seconds_from_now(_TAKEN_SECONDS)
 
         retry_in = None
+        fault_point("notifying")
         try:
             await send_on(self._engine, channel, message)
+            fault_point("notified")
         except NotSent as failure:
             retry_in = self._wait * 2**tries if tries < TRIES else None
             log.warning("notification not sent", channel=name, item=item.id, retry_in=retry_in, cause=failure.detail)

@@ -7,6 +7,7 @@ from domo_contracts.errors import LeaseLost, RepositoryUnusable, VaultLocked, Wr
 from domo_contracts.forges import Way
 from domo_contracts.landings import LIST_LANDING_REQUESTS, Stage
 from domo_contracts.values import Nothing
+from domo_runtime.fault_points import fault_point
 from domo_train.forges.interface import PullState
 from domo_train.landings import candidates, records
 from domo_train.landings.ledger import completed
@@ -77,6 +78,7 @@ async def publish(trip: Trip) -> None:
     async with trip.remote() as remote:
         if not await get_leave(trip):
             return
+        fault_point("pushing")
         try:
             await remote.push(trip.repository, trip.project.base, base_commit, commit)
         except (RepositoryUnusable, OutcomeUnknown) as failure:
@@ -84,6 +86,7 @@ async def publish(trip: Trip) -> None:
             if not await has_moved(trip):
                 raise
         else:
+            fault_point("pushed")
             trip.see(landed_as=commit)
 
 

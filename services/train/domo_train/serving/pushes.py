@@ -14,6 +14,7 @@ from pathlib import Path
 from domo_contracts import limits
 from domo_contracts.errors import InvalidInput, NotFound, RepositoryUnusable, TooLarge, Unauthorized, VaultLocked
 from domo_contracts.repositories import base_ref
+from domo_runtime.fault_points import fault_point
 from domo_runtime.git import Git, GitKilled
 from domo_runtime.loops import background
 from domo_runtime.scratch import scratch_in
@@ -102,7 +103,9 @@ class Push:
             except (Unauthorized, NotFound) as error:
                 raise _Refused(error.detail) from None
             await _keep(repository, pack, len(sent))
+        fault_point("pack_kept")
         await self._move(updates)
+        fault_point("ref_moved")
 
     async def _receive(self, git: Git, folder: Path) -> Path:
         async with git.started("index-pack", "--stdin", "--strict") as process, background() as tasks:
