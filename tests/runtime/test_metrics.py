@@ -1,8 +1,6 @@
 """What Prometheus is served, and what docs/metrics.md says of it."""
 
 import re
-import socket
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -126,16 +124,9 @@ async def test_healthz_names_a_database_that_is_away(wiring, shared_postgres, mo
         await eventually(lambda: health(200))
 
 
-def first_of_two_free_ports():
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", (port := free_port()) + 1)):
-            return port
-
-
 @pytest.mark.slow
 async def test_a_worker_reaches_no_metrics_even_if_its_role_lists_their_ports(world):
-    op, port = world.operator, first_of_two_free_ports()
-    listed = next(other for other in iter(free_port, None) if other != port + 1)
+    op, port, listed = world.operator, free_port(2), free_port()
     world.wiring = replace(world.wiring, options=replace(world.wiring.options, metrics_port=port))
     script = (
         f"for port in {listed} {port} {port + 1}; do (: < /dev/tcp/127.0.0.1/$port) && echo reached $port; done; true"
