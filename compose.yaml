@@ -50,6 +50,7 @@ services:
       - secrets-agora:/shares/agora
       - secrets-hub:/shares/hub
       - secrets-vault:/shares/vault
+      - secrets-egress:/shares/egress
       - secrets-sandbox:/shares/sandbox
       - {type: bind, source: "${DOMO_NATS_CA_FILE:-/dev/null}", target: /run/nats-ca.pem, read_only: true}
 
@@ -188,9 +189,14 @@ services:
     networks: [database, services]
     depends_on: *after-init
 
+  # The workers' way out. It shares no network with the gateway, PostgreSQL or the services that keep state.
+  egress:
+    extends: {file: deploy/parts.yaml, service: egress}
+    networks: [agents, outside]
+    depends_on: *after-init
+
   sandbox:
-    extends: {file: deploy/parts.yaml, service: sandbox}
-    networks: [agents]
+    extends: {file: deploy/parts.yaml, service: "sandbox-local${DOMO_NATS_URL:+-with-route}"}
     depends_on: *after-init
 
   # For `make backup` and `make restore`. Root, to read every volume and to give restored files their owners.
@@ -227,11 +233,15 @@ services:
       XDG_CONFIG_HOME: /run/config
       TZ:
 
-# The sandbox shares a network with the door and NATS, and with nothing else.
 networks:
   database: {internal: true}
   services:
+  # The sandbox shares it with NATS, the door and egress, and with nothing else.
   agents:
+    internal: true
+    # Even on an internal network, the bridge's own address would lead to every listener of the host.
+    driver_opts: {com.docker.network.bridge.inhibit_ipv4: "true"}
+  outside:
 
 volumes:
   postgres:
@@ -250,4 +260,5 @@ volumes:
   secrets-agora:
   secrets-hub:
   secrets-vault:
+  secrets-egress:
   secrets-sandbox:

@@ -32,6 +32,14 @@ services:
       timeout: 5s
       start_period: 2m
 
+  egress:
+    extends: service
+    command: [/opt/domo/bin/python, -m, domo_egress]
+    environment:
+      DOMO_EGRESS_HOST: 0.0.0.0
+      DOMO_EGRESS_PORT: 7809
+    volumes: ["secrets-egress:/run/secrets:ro"]
+
   sandbox:
     extends: service
     image: ${DOMO_IMAGE_PREFIX:-${COMPOSE_PROJECT_NAME}}-sandbox
@@ -47,12 +55,28 @@ services:
       # A new number replaces every copy, so that the names in use are always the first ones.
       COPIES: ${DOMO_SANDBOXES:-1}
       DOMO_PRIVATE_PATHS: '["/run/secrets", "/var/lib/domo"]'
+      DOMO_EGRESS_URL: http://egress:7809
     volumes:
       - secrets-sandbox:/run/secrets:ro
       - sandboxes:/var/lib/domo/sandboxes
+    # All runs share it. It is root's and cannot be listed or watched, so a run finds only the files that it named.
+    tmpfs: ["/dev/shm:mode=1733,size=1g"]
     mem_limit: ${DOMO_SANDBOX_MEMORY:-8g}
     pids_limit: 8192
     stop_grace_period: 30s
+
+  sandbox-local:
+    extends: sandbox
+    networks: [agents]
+    # Nothing answers there. Docker would otherwise pass on queries for outside names, and a name can carry data.
+    dns: [127.0.0.1]
+    environment:
+      DOMO_INTERNAL_NETWORK: "true"
+
+  # The sandbox needs a route to the operator's own NATS, and its workers then have one too.
+  sandbox-local-with-route:
+    extends: sandbox
+    networks: [agents, outside]
 
   server:
     extends: hardened

@@ -17,7 +17,7 @@ from tests.support.containers import ROOT, image, in_turn
 from tests.support.operator import PASSPHRASE, Operator
 from tests.support.waiting import eventually
 
-SERVICES = ("gateway", "door", "engine", "train", "agora", "hub", "vault", "sandbox")
+SERVICES = ("gateway", "door", "engine", "train", "agora", "hub", "vault", "egress", "sandbox")
 _HOST_PROGRAMS = ("basename", "date", "dirname", "docker", "id", "make", "mkdir", "readlink", "uname")
 
 
@@ -30,14 +30,6 @@ def docker(*arguments):
 def bridge_address():
     """This machine, as its containers reach it."""
     return next(each.address for each in psutil.net_if_addrs()["docker0"] if each.family == socket.AF_INET)
-
-
-def free_port_pair():
-    """The first of two in a row."""
-    while True:
-        first = free_port()
-        with suppress(OSError), socket.create_server(("127.0.0.1", first + 1)):
-            return first
 
 
 class Machine:
@@ -93,7 +85,7 @@ class Server(Machine):
         super().__init__(folder, source, "compose.yaml")
         self.repositories = folder / "repositories"
         self.repositories.mkdir()
-        self.port, self.door_port = free_port_pair(), free_port()
+        self.port, self.door_port = free_port(2), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.operator = Operator(self.url)
         self._always |= {

@@ -113,7 +113,7 @@ async def test_every_container_is_hardened_and_has_only_its_own_credentials(serv
         name: set(re.findall(r"\b[0-9a-f]{48}\b", server.inside(name, "sh", "-c", "tail -n +1 /run/secrets/*")))
         for name in (*SERVICES, "postgres")
     }
-    counts = {"gateway": 1, "door": 1, "sandbox": 1, "postgres": 1, "engine": 3}
+    counts = {"gateway": 1, "door": 1, "egress": 1, "sandbox": 1, "postgres": 1, "engine": 3}
     counts |= dict.fromkeys(("train", "agora", "hub", "vault"), 2)
     assert {name: len(passwords) for name, passwords in held.items()} == counts
     assert len(set().union(*held.values())) == sum(counts.values())

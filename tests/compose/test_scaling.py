@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from domo_cli.stack.ports import free_port
-from tests.compose.machines import Machine, bridge_address, docker, free_port_pair
+from tests.compose.machines import Machine, bridge_address, docker
 from tests.compose.work import Shop
 from tests.support.operator import PASSPHRASE
 from tests.support.waiting import eventually
@@ -20,7 +20,7 @@ def doubled(shared_server):
     passphrase = shared_server.folder / "passphrase"
     passphrase.write_text(PASSPHRASE)
     passphrase.chmod(0o644)
-    here, door_port = bridge_address(), free_port_pair()
+    here, door_port = bridge_address(), free_port(2)
     return {
         **dict.fromkeys(("gateways", "doors", "engines", "sandboxes"), 2),
         "url": shared_server.url,

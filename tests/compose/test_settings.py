@@ -74,7 +74,8 @@ def test_a_wrong_setting_is_named_with_its_remedy(choose, settings, advice):
 
 
 def test_an_invitation_survives_a_terminal_and_a_cut_one_is_refused():
-    sent = Invitation(bus=BusAccess(url="tls://a:4222", password="p" * 48, authority="c" * 600), door_url="https://b")
+    bus = BusAccess(url="tls://a:4222", password="p" * 48, authority="c" * 600)
+    sent = Invitation(bus=bus, egress_password="e" * 48, door_url="https://b")
     line = sent.line()
     around = f"make: Entering directory '/srv'\n{line}\nmake: Leaving directory '/srv'\n"
     for pasted in (f" {line}\r\n", textwrap.fill(line, 80), around):

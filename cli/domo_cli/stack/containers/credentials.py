@@ -9,10 +9,10 @@ from pathlib import Path
 
 from domo_cli.stack.containers.certificates import Authority
 from domo_cli.stack.containers.choices import Choices
-from domo_cli.stack.containers.shares import NATS_PORT, SHARES, BusAccess, fill, sandbox_files
+from domo_cli.stack.containers.shares import DOOR_PORT, NATS_PORT, SHARES, BusAccess, egress_files, fill, sandbox_files
 from domo_cli.stack.home import Home
 from domo_cli.stack.nats import nats_configuration, nats_password
-from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, Service
+from domo_contracts.calls import DOOR, EGRESS, ENGINE, GATEWAY, SANDBOX, Service
 from domo_contracts.catalog import STATEFUL
 from domo_runtime.provision import role_url
 
@@ -53,7 +53,8 @@ class Credentials:
         shares[GATEWAY] |= {"domo_url": choices.gateway_address, "proxies": proxies}
         for service in (GATEWAY, DOOR):
             shares[service]["domo_door_url"] = choices.door_address
-        shares[SANDBOX] = sandbox_files("local", self.bus_access(SANDBOX), "http://door:7807", choices.port)
+        shares[SANDBOX] = sandbox_files("local", self.bus_access(SANDBOX), f"http://door:{DOOR_PORT}", choices.port)
+        shares[EGRESS] = egress_files(self.bus_access(EGRESS), (*choices.port, *choices.door_port, choices.nats_port))
 
         for service, files in shares.items():
             fill(service, files)

@@ -1,4 +1,4 @@
-"""How a sandbox on another machine gets its share: as one line, which the operator carries over."""
+"""How a sandbox on another machine and its egress get their shares: as one line, which the operator carries over."""
 
 import base64
 import getpass
@@ -7,8 +7,8 @@ import secrets
 import sys
 
 from domo_cli.stack.containers.credentials import Credentials
-from domo_cli.stack.containers.shares import SHARES, BusAccess, fill, sandbox_files
-from domo_contracts.calls import SANDBOX
+from domo_cli.stack.containers.shares import SHARES, BusAccess, egress_files, fill, sandbox_files
+from domo_contracts.calls import EGRESS, SANDBOX
 from domo_contracts.values import Model
 from domo_runtime.lifecycle import CannotStart
 
@@ -17,6 +17,8 @@ _PREFIX = "domo_invitation_"
 
 class Invitation(Model):
     bus: BusAccess
+    """The sandbox's."""
+    egress_password: str
     door_url: str
 
     def line(self) -> str:
@@ -40,7 +42,8 @@ def invite(credentials: Credentials) -> str:
         raise CannotStart("Other machines need the door's address. Set DOMO_DOOR_URL in .env, and run `make up`.")
     host = f"[{name}]" if ":" in (name := choices.nats_public_name or "") else name
     bus = credentials.bus_access(SANDBOX, f"tls://{host}:{choices.nats_port}")
-    return Invitation(bus=bus, door_url=choices.door_url).line()
+    egress_password = credentials.bus_access(EGRESS).password
+    return Invitation(bus=bus, egress_password=egress_password, door_url=choices.door_url).line()
 
 
 def join(machine: str) -> str:
@@ -55,6 +58,7 @@ def join(machine: str) -> str:
         return name
     invitation = Invitation.read(pasted)
     name = name or new_name(machine)
+    fill(EGRESS, egress_files(invitation.bus.model_copy(update={"password": invitation.egress_password}), ()))
     fill(SANDBOX, sandbox_files(name, invitation.bus, invitation.door_url, ()))
     return name
 

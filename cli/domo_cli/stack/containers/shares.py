@@ -9,7 +9,7 @@ from domo_cli.stack.home import write_private
 from domo_contracts.values import Model
 
 SHARES = Path("/shares")
-NATS_PORT = 4222
+NATS_PORT, DOOR_PORT, _METRICS_PORT = 4222, 7807, 9464
 
 
 class BusAccess(Model):
@@ -24,12 +24,17 @@ class BusAccess(Model):
 
 
 def sandbox_files(name: str, bus: BusAccess, door_url: str, closed_ports: Iterable[int]) -> dict[str, str]:
+    return _closing(bus, closed_ports) | {"domo_sandbox_name": name, "domo_door_url": door_url}
+
+
+def egress_files(bus: BusAccess, closed_ports: Iterable[int]) -> dict[str, str]:
+    """A project may list a private range that takes in egress's neighbours, so their ports are closed as well."""
+    return _closing(bus, (*closed_ports, DOOR_PORT, _METRICS_PORT))
+
+
+def _closing(bus: BusAccess, ports: Iterable[int]) -> dict[str, str]:
     nats_ports = (urlsplit(server).port or NATS_PORT for server in bus.url.replace(",", " ").split())
-    return bus.files() | {
-        "domo_sandbox_name": name,
-        "domo_door_url": door_url,
-        "domo_stack_ports": json.dumps(sorted({*nats_ports, *closed_ports})),
-    }
+    return bus.files() | {"domo_stack_ports": json.dumps(sorted({*nats_ports, *ports}))}
 
 
 def fill(container: str, files: Mapping[str, str]) -> None:
