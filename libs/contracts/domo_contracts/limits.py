@@ -54,6 +54,10 @@ PAGE_ITEMS = 200
 BODY_BYTES = 4 * 2**20
 REPORT_BYTES = 64 * 2**20
 REPORT_VALUES = 200_000
+MODEL_BODY_BYTES = 64 * 2**20
+"""A request to a model through the relay, or a reply that is not streamed."""
+MODEL_CALLS = 16
+"""Those that one run has under way."""
 BUS_MESSAGE_BYTES = 8 * 2**20
 PACK_BYTES = 512 * 2**20
 """What one hand-over may send to the train."""

@@ -125,6 +125,8 @@ class StepTask(Model):
     """The session to resume, or None to start one."""
     token: str | None = Field(repr=False)
     """The worker's `DOMO_TOKEN`. A blind auditor and triage have none, and no way to the door."""
+    stand_in: str | None = Field(default=None, repr=False)
+    """What the agent has in place of its model's key, if it calls the model through the relay."""
     silence_seconds: float = 900
     seconds: float = 4 * 3600
     """What is left of the step's time limit. Preparing the workspace does not count."""
@@ -264,6 +266,8 @@ class HandedOver(Model):
 
 class SecretNames(Model):
     variables: dict[str, str]
+    relayed: str | None = None
+    """The model's key, which only egress gets."""
     files: dict[str, str] = Field(default={})
     """Paths in the checkout, each with the name of its secret."""
 

@@ -13,13 +13,15 @@ from pydantic import Field
 
 from domo_contracts import log_ins
 from domo_contracts.agents import Agent, Harness, Preset
-from domo_contracts.calls import EGRESS, ENGINE, SANDBOX, VAULT, Call, Command
+from domo_contracts.calls import EGRESS, ENGINE, VAULT, Call, Command
 from domo_contracts.errors import DomoError, Forbidden, NotFound, Unauthorized, VaultLocked
 from domo_contracts.runs import EndCause
 from domo_contracts.values import Model, Nothing, WithToken
 
 PATH = "/model"
 """Where egress serves the relay. To a worker it is a base URL like any other."""
+LAST_CALL_PATH = "/last-call"
+"""A GET with a stand-in gives `LastCall`."""
 VENDORS = {Harness.CLAUDE: "https://api.anthropic.com", Harness.CODEX: "https://api.openai.com/v1"}
 PRESET_KEY_VARIABLES = {
     Preset.HERMES: ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"),
@@ -127,12 +129,14 @@ class Refusal(Model):
     detail: str
 
 
-class Relayed(Model):
+class LastCall(Model):
+    """What egress remembers of a run's latest call to its model."""
+
     boot: str
     """New at each start of egress, which then remembers no call."""
-    called: bool
+    made: bool
     refusal: Refusal | None
-    """Of the run's latest call, if it was we who refused it."""
+    """If it was we who refused it, and not the model's server."""
 
 
 _REFUSALS = (Unauthorized, BudgetSpent)
@@ -144,5 +148,3 @@ READ_UPSTREAM = Call(
 """The server and the key for one call of the live run that has this stand-in."""
 METER = Command(ENGINE, "relay.meter", Metered, Nothing, {EGRESS})
 """Counts after the run's end too, since the vendor charges for a reply that was cut off."""
-RECALL = Call(EGRESS, "relay.recall", WithToken[Nothing], Relayed, {SANDBOX})
-"""What egress remembers of this stand-in. A program's own words cannot tell our failure from the vendor's."""

@@ -38,7 +38,7 @@ from domo_engine.notifications import channels
 from domo_engine.notifications.notifier import Notifier
 from domo_engine.queues import editing, proposing, steering
 from domo_engine.queues import reading as queues
-from domo_engine.runs import orders, transcripts
+from domo_engine.runs import orders, relaying, transcripts
 from domo_engine.runs import reading as runs
 from domo_engine.runs.reaper import Reaper
 from domo_engine.sandboxes import routes as sandboxes
@@ -55,6 +55,7 @@ ROUTES = [
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
         *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts),
+        relaying,
         *(landings, landing_holds),
         *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals, room),

@@ -1,4 +1,4 @@
-"""Secrets: stored sealed, and released only to the train for a repository or to a sandbox for a live run."""
+"""Secrets: sealed, and released only to the train for a repository, or to a sandbox or egress for a live run."""
 
 from contextlib import suppress
 
@@ -7,6 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from domo_contracts.errors import Forbidden, NotFound
 from domo_contracts.orders import RUN_SECRET_NAMES
+from domo_contracts.relay import ADMIT, READ_UPSTREAM, Upstream
 from domo_contracts.values import ByName, Nothing, Page, Paging, WithToken
 from domo_contracts.vault import (
     LIST_FINGERPRINTS,
@@ -88,11 +89,20 @@ async def read_credential(context: Context[Vault], request: ByName[Nothing]) -> 
 @routes.handle(READ_RUN_SECRETS)
 async def read_run_secrets(context: Context[Vault], request: WithToken[Nothing]) -> RunSecrets:
     named = await context.service.bus.call(RUN_SECRET_NAMES, request)
+    if named.relayed:  # So that a run does not start in vain.
+        await _release(context, named.relayed, SecretUse.AGENT)
     return RunSecrets(
         variables={
             variable: await _release(context, name, SecretUse.AGENT) for variable, name in named.variables.items()
         }
     )
+
+
+@routes.handle(READ_UPSTREAM)
+async def read_upstream(context: Context[Vault], request: WithToken[Nothing]) -> Upstream:
+    admitted = await context.service.bus.call(ADMIT, request)
+    key = await _release(context, admitted.secret, SecretUse.AGENT) if admitted.secret else None
+    return Upstream(run=admitted.run, base_url=admitted.base_url, key=key)
 
 
 @routes.handle(READ_RUN_FILES)

@@ -57,6 +57,10 @@ class RunRow(Base):
     token_digest: Mapped[bytes | None] = mapped_column(unique=True)
     ticket_digest: Mapped[bytes | None] = mapped_column(unique=True)
     proxy_digest: Mapped[bytes | None] = mapped_column(unique=True)
+    stand_in_digest: Mapped[bytes | None] = mapped_column(unique=True)
+    model_url: Mapped[str | None]
+    """Where the relay sends its calls. Null if it is not relayed."""
+    model_secret: Mapped[str | None]
 
     cause: Mapped[EndCause | None]
     detail: Mapped[str | None]

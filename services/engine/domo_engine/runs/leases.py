@@ -34,4 +34,4 @@ async def ticketed(tx: Tx, ticket: str) -> tuple[QueueRow, RunRow]:
 def revoke(run: RunRow) -> None:
     """Whoever held the run can do nothing more in its name."""
     run.epoch += 1
-    run.lease_until = run.token_digest = run.ticket_digest = run.proxy_digest = None
+    run.lease_until = run.token_digest = run.ticket_digest = run.proxy_digest = run.stand_in_digest = None

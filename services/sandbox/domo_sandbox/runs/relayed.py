@@ -1,0 +1,59 @@
+"""Tells whether a run failed because of the key relay. What a program says of a failed call cannot be relied on."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Self
+
+import httpx
+
+from domo_contracts.errors import Unavailable
+from domo_contracts.relay import LAST_CALL_PATH, LastCall
+from domo_contracts.runs import EndCause
+from domo_runtime.loops import backoff
+from domo_sandbox.harnesses.driver import Conclusion
+
+_SECONDS = 10
+_MAY_BE_OURS = (EndCause.FAILED, EndCause.SIGN_IN, EndCause.QUOTA, EndCause.MODEL_UNAVAILABLE, EndCause.SILENT)
+
+
+@dataclass(frozen=True, repr=False)
+class Relayed:
+    """Asks over HTTP, since of several copies of egress only the one that the worker calls knows."""
+
+    egress_url: str
+    stand_in: str
+    boot: str
+
+    @classmethod
+    async def begin(cls, egress_url: str, stand_in: str) -> Self:
+        """Waits out any outage of egress."""
+        delays = backoff()
+        while True:
+            try:
+                return cls(egress_url, stand_in, (await _last_call(egress_url, stand_in)).boot)
+            except Unavailable:
+                await asyncio.sleep(next(delays))
+
+    async def explained(self, conclusion: Conclusion) -> Conclusion:
+        if conclusion.cause not in _MAY_BE_OURS:
+            return conclusion
+        try:
+            last = await _last_call(self.egress_url, self.stand_in)
+        except Unavailable as error:
+            return replace(conclusion, cause=EndCause.LOST, detail=error.detail, resets_at=None)
+        if last.refusal:
+            return replace(conclusion, cause=last.refusal.cause, detail=last.refusal.detail, resets_at=None)
+        if last.boot != self.boot and not last.made:
+            detail = "Egress, which relays the calls to the model, was restarted."
+            return replace(conclusion, cause=EndCause.LOST, detail=detail, resets_at=None)
+        return conclusion
+
+
+async def _last_call(egress_url: str, stand_in: str) -> LastCall:
+    try:
+        # Egress speaks plain HTTP, and loading the certificates would take longer than the request.
+        async with httpx.AsyncClient(base_url=egress_url, timeout=_SECONDS, trust_env=False, verify=False) as http:
+            reply = await http.get(LAST_CALL_PATH, headers={"Authorization": f"Bearer {stand_in}"})
+            return LastCall.model_validate_json(reply.raise_for_status().content)
+    except httpx.HTTPError as error:
+        raise Unavailable(f"Egress, which relays the calls to the model, does not answer at {egress_url}.") from error
