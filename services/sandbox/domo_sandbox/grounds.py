@@ -12,6 +12,7 @@ from domo_contracts.agents import Role
 from domo_contracts.orders import Checkout, CheckoutMode, Execute, HandOver, Lease, StepTask
 from domo_sandbox.cage.cages import Cages
 from domo_sandbox.cage.network import Network
+from domo_sandbox.resources.watch import Instruments
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.repositories import Caches, Door
@@ -26,6 +27,7 @@ class Grounds:
         self.caches = Caches(folder)
         self.folder = folder
         self.cages = cages
+        self.instruments = Instruments()
         self.private = (folder, *(path.absolute() for path in settings.private_paths))
 
     def workspace(self, checkout: Checkout) -> Workspace:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from domo_contracts import limits
+from domo_contracts import limits, resources
 from domo_contracts.agents import Harness
 from domo_contracts.assignments import Delivery, DeliveryStatus
 from domo_contracts.orders import CheckoutMode, Ending, HandedOver, Lease
@@ -27,7 +27,8 @@ from domo_engine.switches import chosen
 from domo_runtime.database import Tx, seconds_from_now
 
 VERDICTS = {EndCause.FINISHED: True, EndCause.FAILED: False, EndCause.TIMED_OUT: False, EndCause.SETUP_FAILED: False}
-"""Whether a check that ended so has passed. With any other cause it said nothing about the code, and runs again."""
+"""Whether a check that ended so has passed. With any other cause it said nothing about the code, and runs again: by
+itself after a fault of ours, and otherwise once the operator resumes the queue."""
 
 STUCK = "The last run's commits have not reached the train"
 """How the hold of a slow hand-over begins. The hand-over lifts that, and not the failure of a turn beside it."""
@@ -56,7 +57,8 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
         if is_awaited and run.cause not in VERDICTS:
             after = await _sequel(tx, queue, run, "", reminded=False)
             if isinstance(after, Halt):
-                store.hold(tx, queue, HoldKind.FAILED, f"The check cannot run. {after.detail}{_RESUME}")
+                opening = "The check has no result." if run.cause in resources.SETTINGS else "The check cannot run."
+                store.hold(tx, queue, HoldKind.FAILED, f"{opening} {after.detail}{_RESUME}")
         await settle(tx, queue)
         return
 

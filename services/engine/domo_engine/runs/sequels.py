@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from domo_contracts import resources
 from domo_contracts.runs import EndCause
 from domo_contracts.values import clipped
 
 _HALTED_BY_US = frozenset({EndCause.STOPPED, EndCause.OVER_BUDGET})
-CHARGED = frozenset({EndCause.FINISHED, EndCause.FAILED, EndCause.TIMED_OUT, EndCause.SILENT, *_HALTED_BY_US})
+_AT_A_LIMIT = frozenset({EndCause.TIMED_OUT, EndCause.SILENT, *resources.SETTINGS})
+CHARGED = frozenset({EndCause.FINISHED, EndCause.FAILED, *_AT_A_LIMIT, *_HALTED_BY_US})
 """The agent had its turn. Every other cause is our fault, the vendor's or the configuration's, and costs no step."""
 OUR_FAULTS = frozenset({EndCause.LOST, EndCause.VAULT_LOCKED, EndCause.SESSION_LOST})
 PASSING = OUR_FAULTS | {EndCause.MODEL_UNAVAILABLE}

@@ -69,6 +69,11 @@ class Caged(asyncio.SubprocessProtocol):
         self._drained.set()
 
     @property
+    def supervisor(self) -> int:
+        """The id of the process that all of the command's descend from."""
+        return self._transport.get_pid()
+
+    @property
     def exit_code(self) -> int:
         """Known once it has ended. A signal is negative."""
         code = self._transport.get_returncode()

@@ -27,6 +27,7 @@ from domo_sandbox.grounds import Grounds
 from domo_sandbox.harnesses.driver import TOKEN_VARIABLE, Conclusion, Driver, RunRefused, Situation
 from domo_sandbox.harnesses.drivers import driver_for
 from domo_sandbox.log_ins.loans import Loan, lent
+from domo_sandbox.resources.watch import Watch
 from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.transcript import Transcript
@@ -73,6 +74,7 @@ class Attempt:
         self._on_session = on_session
         self._halt: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
         self._workspace = grounds.workspace_for(order)
+        self._watch = Watch(order.terms, self._workspace.root, grounds.instruments)
         self._driver: Driver | None = None
         self.seconds = 0.0
         """How long the agent itself ran."""
@@ -148,13 +150,14 @@ class Attempt:
             task.prompt.encode(),
         )
         self._driver = driver
-        ended = await self._watched(job, driver, Clocks(task, self._bus, self._order.lease, driver.usage))
+        clocks = Clocks(task, self._bus, self._order.lease, driver.usage)
+        ended = await self._watched(job, task.agent.name, driver, clocks)
         conclusion = loan.explained(driver.conclude(ended.code, ended.output))
         if halt := ended.halt:
             return replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
         return conclusion
 
-    async def _watched(self, job: Job, driver: Driver, clocks: Clocks) -> _Exit:
+    async def _watched(self, job: Job, agent: str, driver: Driver, clocks: Clocks) -> _Exit:
         def read_line(line: str) -> Sequence[Entry] | None:
             entries = driver.read(line)
             clocks.follow_calls(entries or ())
@@ -171,7 +174,7 @@ class Attempt:
         output = Output(self._transcript, read_line, clocks.hear_output)
         try:
             async with background(halt_when_time_is_up()):
-                return await self._run(job, output, None)
+                return await self._run(job, output, None, f"Agent {agent}")
         except SupervisorKilled as error:
             output.close()
             return _Exit(-signal.SIGKILL, output.end, timed_out=False, halt=Halt(EndCause.LOST, str(error)))
@@ -225,8 +228,8 @@ class Attempt:
         seconds = self._order.command_seconds
         self._transcript.notice(f"Running {name}: {command}")
         job = Job((shell(), "-c", command), self._policy(), self._grounds.network(self._order.role))
-        ended = await self._run(job, Output(self._transcript), seconds)
         what = f"The {name} command `{clipped(self._transcript.redactor(command), 500)}`"
+        ended = await self._run(job, Output(self._transcript), seconds, what)
         if ended.halt:
             return Conclusion(ended.halt.cause, ended.halt.detail, ended.output)
         if ended.timed_out:
@@ -237,18 +240,26 @@ class Attempt:
             return Conclusion(EndCause.FAILED, f"{what} {how}.{hint}", ended.output)
         return Conclusion(EndCause.FINISHED, None, ended.output)
 
-    async def _run(self, job: Job, output: Output, seconds: float | None) -> _Exit:
+    async def _run(self, job: Job, output: Output, seconds: float | None, who: str) -> _Exit:
         self._refuse_if_halted()
-        halt = None
-        async with self._workspace.cages.started(job, output.stdout, output.stderr) as caged, background() as tasks:
+        halt, watch = None, self._watch
+        async with (
+            self._workspace.cages.started(job, watch.counting(output.stdout), watch.counting(output.stderr)) as caged,
+            watch.over(caged.supervisor),
+            background() as tasks,
+        ):
             exiting = tasks.start(caged.exited.wait())
-            either: list[asyncio.Future[Any]] = [exiting, self._halt]
+            either: list[asyncio.Future[Any]] = [exiting, self._halt, watch.passed]
             in_time, _ = await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if self._halt.done() and not caged.exited.is_set():
                 halt = self._halt.result()
                 caged.interrupt()
-                await caged.exits_within(halt.grace_seconds)
+                await asyncio.wait(
+                    [exiting, watch.passed], timeout=halt.grace_seconds, return_when=asyncio.FIRST_COMPLETED
+                )
         output.close()
+        if not halt and (excess := await watch.excess(failed=caged.exit_code != 0)):
+            halt = Halt(excess.cause, excess.told(who, self._order.checkout.project))
         return _Exit(caged.exit_code, output.end, not in_time, halt)
 
     async def _unless_halted(self, work: Coroutine[Any, Any, T]) -> T:
