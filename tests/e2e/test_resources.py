@@ -67,7 +67,7 @@ async def test_workers_past_a_limit_are_stopped_with_that_cause_while_a_neighbou
 async def test_setup_and_checks_past_a_limit_wait_for_the_operator(world):
     op = world.operator
     await world.start("sandbox")
-    noisy, large = "yes $(seq 200) | head -c 2M", "[ -e small ] || { head -c 30M /dev/zero > big && sleep 600; }"
+    noisy, large = "yes $(seq 200) | head -c 2M", "[ -e small ] || head -c 30M /dev/zero > big"
     await world.add_project(setup=noisy, check=large, landing="auto", **LIMITS)
     queue = await start(op, "script", f"if [ -e work ]; then {commit('small').command}; else {COMMIT}; fi")
 
@@ -77,7 +77,7 @@ async def test_setup_and_checks_past_a_limit_wait_for_the_operator(world):
 
     detail = await held(op, queue)
     assert detail.startswith("The check has no result. The check command `")
-    assert "was stopped at the disk limit" in detail
+    assert "was stopped at the disk limit: its workspace took 17 MB" in detail
 
     await op.post(f"/queues/{queue}/messages", text="Make the check need less.")
     await op.until(queue, outcome="landed")

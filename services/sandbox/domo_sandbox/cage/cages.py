@@ -38,6 +38,8 @@ class Job:
     """None closes every port."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     stdin: bytes = b""
+    largest_file: int = 0
+    """In bytes. 0 for no limit."""
 
 
 class Caged(asyncio.SubprocessProtocol):
@@ -153,6 +155,7 @@ class Cages:
         with os.fdopen(os.memfd_create("fault"), "rb") as fault, os.fdopen(os.memfd_create("end"), "rb") as own_end:
             options = [f"--mark={mark}", f"--parent={os.getpid()}", f"--fault-fd={fault.fileno()}"]
             options += [f"--end-fd={own_end.fileno()}", f"--network-fd={ruleset[0]}" if ruleset else "--offline"]
+            options += [f"--largest-file={job.largest_file}"]
             starting = asyncio.create_task(
                 asyncio.get_running_loop().subprocess_exec(
                     lambda: caged,

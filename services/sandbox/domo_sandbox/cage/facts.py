@@ -95,7 +95,10 @@ def describe(abi: int, *, root: bool, mptcp: bool, namespaces: bool) -> Cage:
             "some test suites need. Allow user namespaces, or CAP_SYS_ADMIN for root.",
         ),
         Protection(
-            name="resources", enforced=False, detail="A worker's memory, processor time and disk space are not limited."
+            name="resources",
+            enforced=True,
+            detail="A run is stopped past its project's limits on memory, processes, disk and output. They are "
+            "sampled, so it can overshoot for a second or two. Processor time is not limited.",
         ),
     ]
     return Cage(landlock_abi=abi, problem=landlock.problem(abi), protections=protections)

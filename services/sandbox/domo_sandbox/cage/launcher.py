@@ -61,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     files.add_argument("--folder", type=_path, default=".", metavar="PATH", help="where to start (default: here)")
     files.add_argument("--home", type=_path, metavar="PATH", help="HOME (default: the folder)")
     files.add_argument("--tmp", type=_path, metavar="PATH", help="TMPDIR (default: HOME)")
+    files.add_argument("--largest-file", type=int, metavar="BYTES", help="no file can be written past this size")
     ports = parser.add_argument_group("ports")
     for name, meaning in (
         ("--connect", "may be connected to; repeatable"),
@@ -94,6 +95,8 @@ def _work(options: argparse.Namespace, supervisor: int) -> NoReturn:
             network_fd = Network(*map(frozenset, (options.connect, options.port, options.close))).ruleset()
         if options.mark:
             marks.wear(options.mark)
+        if options.largest_file and resource.getrlimit(resource.RLIMIT_FSIZE)[1] == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (options.largest_file, options.largest_file))
         environment = policy.environment()
         _keep_only_standard_streams()  # While /proc is readable. The kernel closes Landlock's own descriptors.
         confine(policy, network_fd)

@@ -48,7 +48,11 @@ class Watch:
         self._suspect = asyncio.Event()
         self.passed: asyncio.Future[Excess] = asyncio.get_running_loop().create_future()
 
-    def most_disk(self) -> int:
+    def largest_file(self) -> int:
+        """For the kernel, against a write that is faster than a sample. It is over the limit, so a walk sees it."""
+        return 2 * self._most_disk()
+
+    def _most_disk(self) -> int:
         """A workspace that was stopped for its size may stay so large and grow a little, so that it can be cleaned."""
         limit = self._terms.disk_mb * MEGABYTE
         found = int(self._overfull.read_text() or 0) if self._overfull.exists() else 0
@@ -104,7 +108,7 @@ class Watch:
             self._pass(excess)
         # Only rises are added up, so that what a neighbour deletes hides no more than one second's growth.
         self._grown, self._disk_used = self._grown + max(0, used - self._disk_used), used
-        if self._size.total + self._grown + self._unlinked > self.most_disk():
+        if self._size.total + self._grown + self._unlinked > self._most_disk():
             self._suspect.set()
         return max(_SAMPLE_SECONDS, _SAMPLE_REST * cost)
 
@@ -137,7 +141,7 @@ class Watch:
         self._size = await disk.measure(self._root)
         self._grown = max(0, self._grown - grown)
         used, limit = self._size.total + unlinked, self._terms.disk_mb * MEGABYTE
-        if used > self.most_disk():
+        if used > self._most_disk():
             self._pass(Excess(EndCause.DISK_LIMIT, used, limit, self._size.parts | {"deleted, but open": unlinked}))
         elif used <= limit:
             self._overfull.unlink(missing_ok=True)

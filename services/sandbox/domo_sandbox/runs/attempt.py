@@ -243,6 +243,7 @@ class Attempt:
     async def _run(self, job: Job, output: Output, seconds: float | None, who: str) -> _Exit:
         self._refuse_if_halted()
         halt, watch = None, self._watch
+        job = replace(job, largest_file=watch.largest_file())
         async with (
             self._workspace.cages.started(job, watch.counting(output.stdout), watch.counting(output.stderr)) as caged,
             watch.over(caged.supervisor),
