@@ -10,6 +10,7 @@ from domo_contracts.runs import EndCause, Usage
 from domo_sandbox.harnesses.acp.failures import _cause_in
 from domo_sandbox.harnesses.driver import RunRefused
 from domo_sandbox.harnesses.drivers import driver_for
+from tests.harnesses.bench import EGRESS_PORT
 
 KEY = "sk-the-key"
 
@@ -27,8 +28,8 @@ def test_the_presets_pass_on_the_model_the_server_and_the_keys_name(bench):
 
     launch, plan = launched(bench, Preset.OPENCODE, "OPENAI_API_KEY", tools=[Tool.READ], **server)
     config = json.loads(launch.env["OPENCODE_CONFIG_CONTENT"])
-    assert (plan["argv"], launch.ports, config["model"]) == (["/bin/true", "acp"], [8000], "domo/big")
-    options = {"baseURL": "http://models.test:8000/v1", "apiKey": "{env:OPENAI_API_KEY}"}
+    assert (plan["argv"], config["model"]) == (["/bin/true", "acp"], "domo/big")
+    options = {"baseURL": f"http://127.0.0.1:{EGRESS_PORT}/model/v1", "apiKey": "{env:OPENAI_API_KEY}"}
     assert config["provider"]["domo"]["options"] == options
     assert config["permission"] == {"bash": "deny", "edit": "deny", "read": "allow", "skill": "deny"}
 

@@ -4,14 +4,19 @@ import asyncio
 import os
 import subprocess
 import tempfile
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
 
+from domo_cli.stack.ports import free_port
 from domo_contracts.agents import Agent, Harness, Lane, Role, Tool
+from domo_contracts.relay import METER, Upstream, caged_secrets, route_of
 from domo_contracts.transcripts import Entry, EntryKind
+from domo_egress.listener import listening
+from domo_egress.relay.service import relaying
 from domo_sandbox import door_tool
 from domo_sandbox.cage.cages import Job
 from domo_sandbox.cage.network import Network
@@ -19,6 +24,9 @@ from domo_sandbox.cage.policy import Policy, worker_ids
 from domo_sandbox.harnesses.driver import Conclusion, Situation
 from domo_sandbox.harnesses.drivers import driver_for
 from domo_sandbox.workspaces import folders
+
+EGRESS_PORT = free_port()
+STAND_IN = "domo_model_of-the-bench"
 
 
 def plant(folder, files, mode=0o644):
@@ -67,6 +75,8 @@ class Bench:
         self.network = Network()
         """Model servers have ephemeral ports, which this opens. It is slow to build, so tests share it."""
         self.caged = None
+        self.metered = []
+        """What the relay has reported."""
 
     def configure(self, *, secrets=None, tools=None, **agent):
         if secrets is not None:
@@ -78,7 +88,26 @@ class Bench:
 
     def situation(self, session=None):
         given = folders.make_ours(Path(tempfile.mkdtemp(dir=self.root)))
-        return Situation(self.agent, self.role, session, self.secrets, self.checkout, self.home, given, **self.given)
+        secrets = {variable: self.secrets[variable] for variable in caged_secrets(self.agent)}
+        if route := route_of(self.agent):
+            secrets[route.variable] = STAND_IN
+        places = (self.checkout, self.home, given, f"http://127.0.0.1:{EGRESS_PORT}")
+        return Situation(self.agent, self.role, session, secrets, *places, **self.given)
+
+    async def call(self, call, request, **_):
+        """Answers the relay, in place of the vault and the engine."""
+        if call is METER:
+            return self.metered.append(request)
+        route = route_of(self.agent)
+        return Upstream(run=1, base_url=route.base_url, key=self.secrets.get(route.variable))
+
+    @asynccontextmanager
+    async def _relaying(self):
+        if route_of(self.agent):
+            async with relaying(self) as relay, listening("127.0.0.1", EGRESS_PORT, proxy=relay, relay=relay):
+                yield
+        else:
+            yield
 
     async def run(self, prompt="Do the work.", session=None, *, argv=None):
         """`argv` is a function that changes the driver's command, to show what a guard guards against."""
@@ -92,9 +121,10 @@ class Bench:
         if os.geteuid() == 0:
             await asyncio.to_thread(subprocess.run, ["chown", "-hR", "{}:{}".format(*worker_ids()), *own], check=True)
         policy = Policy(*own, read, own, (), (tools, *launch.path))
-        job = Job(launch.argv, policy, self.network, self.secrets | dict(launch.env) | self.env, prompt.encode())
+        network = self.network._replace(connect=self.network.connect | {EGRESS_PORT})
+        job = Job(launch.argv, policy, network, {**situation.secrets, **launch.env, **self.env}, prompt.encode())
         stdout, stderr = bytearray(), bytearray()
-        async with self._cages.started(job, stdout.extend, stderr.extend) as self.caged:
+        async with self._relaying(), self._cages.started(job, stdout.extend, stderr.extend) as self.caged:
             assert await self.caged.exits_within(100), (stdout, stderr)
         entries, output = [], stderr.decode()
         for line in stdout.decode().removesuffix("\n").split("\n"):

@@ -46,7 +46,7 @@ async def test_a_local_server_needs_no_key_and_may_be_named_with_its_version(age
     agent.configure(secrets={}, base_url=f"{model.url}/v1")
 
     assert (await agent.run()).last_words == "Local."
-    assert driver_for(agent.situation()).launch().ports == [model.port]
+    assert model.requests[0].key is None
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ async def test_two_steps_share_a_session_and_each_has_its_own_usage(agent, model
     assert tokens(first.usage) == (200, 80, 20)
     assert tokens(second.usage) == (300, 120, 30)
     assert tokens(second.session.totals) == (500, 200, 50)
+    assert tuple(map(sum, zip(*map(tokens, agent.metered), strict=True))) == (500, 200, 50)
     if harness == Harness.CLAUDE:
         assert first.usage.cost_usd > 0
         assert second.usage.cost_usd == pytest.approx(first.usage.cost_usd * 1.5)

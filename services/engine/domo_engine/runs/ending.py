@@ -38,8 +38,8 @@ _RESUME = "\n\nResume the queue to try again."
 
 
 def record_usage(run: RunRow, usage: Usage) -> None:
-    """What was reported in mid-run stands, unless the later report knows better."""
-    for field, value in usage.model_dump(exclude_none=True).items():
+    """The harness's account, in which a later figure replaces an earlier. A relayed run's tokens are the relay's."""
+    for field, value in usage.model_dump(include={"cost_usd"} if run.model_url else None, exclude_none=True).items():
         setattr(run, field, value)
 
 

@@ -4,12 +4,14 @@ from sqlalchemy import extract, func, select, tuple_, update
 
 from domo_contracts import orders as api
 from domo_contracts.errors import LeaseLost
+from domo_contracts.relay import caged_secrets
 from domo_contracts.repositories import (
     INSPECT_COMMIT,
     CommitQuery,
 )
 from domo_contracts.runs import RunKind, RunState
 from domo_contracts.values import Nothing, WithToken
+from domo_engine.agents import agent_view
 from domo_engine.models import NoteRow, RunRow
 from domo_engine.runs import claiming
 from domo_engine.runs.budgets import stop_if_over_budget
@@ -103,4 +105,7 @@ async def secret_names(ctx: Ctx, request: WithToken[Nothing]) -> api.SecretNames
     queue, run = await ticketed(ctx.tx, request.token)
     runs_agent = run.kind == RunKind.STEP and run.state == RunState.RUNNING
     agent = queue.agent_in(queue.workspace_of(run)) if runs_agent else None
-    return api.SecretNames(variables=agent.secrets if agent else {}, files=queue.files_for(run))
+    caged = caged_secrets(agent_view(agent)) if agent else {}
+    # The agent may have been changed since the run was given its stand-in.
+    variables = {variable: name for variable, name in caged.items() if name != run.model_secret}
+    return api.SecretNames(variables=variables, relayed=run.model_secret, files=queue.files_for(run))

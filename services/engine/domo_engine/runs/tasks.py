@@ -12,6 +12,7 @@ from domo_engine.agents import agent_view
 from domo_engine.documents.store import current_documents, gaps_of, mark_seen
 from domo_engine.models import AgentRow, DocumentRow, MessageRow, QueueRow, RunRow, StepRow
 from domo_engine.queues.messages import hand_messages, message_texts
+from domo_engine.runs.relaying import issue_stand_in
 from domo_engine.runs.sequels import CHARGED
 from domo_engine.spending import usd_left
 from domo_engine.switches import chosen
@@ -79,6 +80,7 @@ async def take_step(tx: Tx, queue: QueueRow, run: RunRow) -> StepTask:
         prompt=prompt,
         session=workspace.session,
         token=token,
+        stand_in=issue_stand_in(run, agent),
         silence_seconds=settings.silence_seconds if worker else settings.step_seconds,
         seconds=max(1, settings.step_seconds - step.seconds),
         usd=await usd_left(tx, queue, settings.daily_budget),

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from domo_contracts.agents import Tool
+from domo_contracts.relay import without_version
 from domo_contracts.runs import EndCause
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_sandbox.harnesses import endings, guidance
 from domo_sandbox.harnesses.claude_usage import Tally, session_totals
 from domo_sandbox.harnesses.cli import CliDriver, cause_of_status, text_of
 from domo_sandbox.harnesses.driver import MCP_SERVER, TOKEN_VARIABLE, RunRefused, Situation
-from domo_sandbox.harnesses.model_server import RETRIES, without_version
+from domo_sandbox.harnesses.model_server import RETRIES
 from domo_sandbox.harnesses.tokens import Tokens
 
 _TOOLS = {
@@ -94,17 +95,15 @@ class ClaudeDriver(CliDriver):
             arguments.append(f"--append-system-prompt-file={file}")
         return arguments
 
-    def _environment(self, key: str | None) -> Mapping[str, str]:
+    def _environment(self) -> Mapping[str, str]:
         env = {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else `@path` in a prompt pulls that file in.
             "CLAUDE_CODE_MAX_RETRIES": str(RETRIES),
         }
-        if base_url := self._situation.agent.base_url:
+        if base_url := self._situation.base_url:
             env["ANTHROPIC_BASE_URL"] = without_version(base_url)
-        if key is None:
-            env["ANTHROPIC_API_KEY"] = "none"  # It calls no server without one, not even a server that wants none.
         return env
 
     def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:

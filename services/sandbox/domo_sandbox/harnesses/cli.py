@@ -48,7 +48,7 @@ class CliDriver(ABC):
         """`key` is the name of the variable that holds it."""
 
     @abstractmethod
-    def _environment(self, key: str | None) -> Mapping[str, str]: ...
+    def _environment(self) -> Mapping[str, str]: ...
 
     @abstractmethod
     def _entries(self, event: dict[str, Any]) -> Sequence[Entry]:
@@ -79,10 +79,10 @@ class CliDriver(ABC):
                 *program.argv,
                 *arguments,
             ],
-            env={**self._environment(key), **(log_in.env if log_in else {})},
+            env={**self._environment(), **(log_in.env if log_in else {})},
             read_paths=[*program.read_paths, *self._read_paths],
             path=program.path,
-            ports=ports_of(agent.base_url),
+            ports=ports_of(self._situation.base_url),
         )
 
     def read(self, line: str) -> Sequence[Entry] | None:

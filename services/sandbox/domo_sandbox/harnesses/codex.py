@@ -9,16 +9,16 @@ from importlib.resources import files
 from typing import Any
 
 from domo_contracts.agents import Tool
+from domo_contracts.relay import with_version
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_sandbox.harnesses import endings, guidance, standalone
 from domo_sandbox.harnesses.cli import CliDriver, cause_of_status, text_of
 from domo_sandbox.harnesses.codex_rollout import Rollout, tokens_of
 from domo_sandbox.harnesses.driver import MCP_SERVER, TOKEN_VARIABLE, Situation
-from domo_sandbox.harnesses.model_server import RETRIES, with_version
+from domo_sandbox.harnesses.model_server import RETRIES
 from domo_sandbox.harnesses.tokens import Tokens
 
-_OPENAI = "https://api.openai.com/v1"
 _CONFIG: Mapping[str, object] = {
     "analytics.enabled": False,
     "check_for_update_on_startup": False,
@@ -74,11 +74,12 @@ class CodexDriver(CliDriver):
         agent, tools = self._situation.agent, self._situation.role.tools
         config = {
             **_CONFIG,
-            "model_providers.domo.base_url": with_version(agent.base_url or _OPENAI),
             "features.shell_tool": Tool.SHELL in tools,
             "features.view_image": Tool.READ in tools,
             "skills.include_instructions": Tool.SKILLS in tools,
         }
+        if base_url := self._situation.base_url:
+            config["model_providers.domo.base_url"] = with_version(base_url)
         if log_in := self._situation.log_in:
             config |= log_in.config
         if key:
@@ -111,7 +112,7 @@ class CodexDriver(CliDriver):
         argv = [*reader.argv, str(situation.checkout), *situation.role.read_paths]
         return _mcp_server("files", command=argv[0], args=argv[1:])
 
-    def _environment(self, key: str | None) -> Mapping[str, str]:
+    def _environment(self) -> Mapping[str, str]:
         return {"TZ": "UTC"}  # It names the time of a quota's reset without a zone.
 
     def _tokens(self) -> Tokens:

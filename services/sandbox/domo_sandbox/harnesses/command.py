@@ -7,7 +7,7 @@ from domo_contracts.runs import EndCause, Usage
 from domo_sandbox.harnesses import programs
 from domo_sandbox.harnesses.driver import Conclusion, Launch, RunRefused, Situation
 from domo_sandbox.harnesses.endings import exited
-from domo_sandbox.harnesses.model_server import ports_of
+from domo_sandbox.harnesses.model_server import ports_of, variables_for_any_program
 
 
 class CommandDriver:
@@ -21,13 +21,12 @@ class CommandDriver:
         if not agent.command:
             raise RunRefused(EndCause.CANNOT_START, f"Agent {agent.name} has no command. Give it one.")
         program = programs.locate(agent.command, self._situation.given)
-        env = {"DOMO_SESSION": self._session.id, "DOMO_MODEL": agent.model, "DOMO_BASE_URL": agent.base_url}
         return Launch(
             argv=program.argv,
-            env={name: value for name, value in env.items() if value},
+            env={"DOMO_SESSION": self._session.id, **variables_for_any_program(self._situation)},
             read_paths=program.read_paths,
             path=program.path,
-            ports=ports_of(agent.base_url),
+            ports=ports_of(self._situation.base_url),
         )
 
     def read(self, line: str) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from domo_contracts import relay
 from domo_contracts.agents import Agent, Role
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause, Usage
@@ -23,12 +24,13 @@ class Situation:
     role: Role
     session: Session | None
     secrets: Mapping[str, str] = field(repr=False)
-    """By variable name. The runner puts them in the environment."""
+    """By variable name, with the stand-in if there is one. The runner puts them in the environment."""
     checkout: Path
     home: Path
     """Like `checkout`, the worker's own: it may have put a link or a pipe at any path inside."""
     given: Path
     """An empty folder that the driver may fill, and that the worker can read but not change."""
+    egress_url: str
     mcp_url: str | None = None
     token: str = field(default="", repr=False)
     """For the door. The runner puts it in `TOKEN_VARIABLE`, and it must be in no argument and no file."""
@@ -36,6 +38,14 @@ class Situation:
     """What the run may cost, for a CLI that can stop itself."""
     log_in: LogIn | None = None
     """What a signed-in Codex has in place of a key."""
+
+    @property
+    def base_url(self) -> str | None:
+        """The model's server as the worker knows it. The relay's has a version if the real one does."""
+        if (route := relay.route_of(self.agent)) is None:
+            return self.agent.base_url
+        version = "/v1" if relay.with_version(route.base_url) == route.base_url else ""
+        return f"{self.egress_url.rstrip('/')}{relay.PATH}{version}"
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """An agent's model server and its key, as the CLIs and the cage need them spelled."""
 
-import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from domo_contracts import log_ins
+from domo_contracts import log_ins, relay
 from domo_contracts.agents import Agent
 from domo_contracts.runs import EndCause
 from domo_sandbox.harnesses.driver import RunRefused, Situation
@@ -20,13 +19,14 @@ def ports_of(base_url: str | None) -> list[int]:
     return [url.port or (443 if url.scheme == "https" else 80)]
 
 
-def without_version(base_url: str) -> str:
-    return base_url.removesuffix("/v1")
-
-
-def with_version(base_url: str) -> str:
-    """Some servers have another version, or have it in the middle: `/v1beta/openai`."""
-    return base_url if re.search(r"/v\d", urlsplit(base_url).path) else f"{base_url}/v1"
+def variables_for_any_program(situation: Situation) -> dict[str, str]:
+    """Ours, and for a relayed key the one that its vendor's library reads."""
+    agent, base_url = situation.agent, situation.base_url
+    env = {"DOMO_MODEL": agent.model, "DOMO_BASE_URL": base_url}
+    if base_url and (route := relay.route_of(agent)):
+        spelled = relay.without_version if route.variable == "ANTHROPIC_API_KEY" else relay.with_version
+        env[relay.SDK_VARIABLES[route.variable]] = spelled(base_url)
+    return {name: value for name, value in env.items() if value}
 
 
 def key_variable(situation: Situation, accepted: Sequence[str]) -> str | None:

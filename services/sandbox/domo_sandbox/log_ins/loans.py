@@ -14,7 +14,6 @@ from pathlib import Path
 from domo_contracts.agents import Agent, Harness
 from domo_contracts.errors import DomoError, VaultLocked
 from domo_contracts.log_ins import (
-    KEY_VARIABLES,
     LEND_ACCESS,
     VARIABLES,
     Access,
@@ -78,8 +77,8 @@ class Loan:
         self._agent = agent
         self._borrower = borrower
         self.signed_in = VARIABLES.get(agent.harness) in secrets
-        withheld = (*KEY_VARIABLES[agent.harness], VARIABLES[Harness.CODEX]) if self.signed_in else ()
-        self.secrets = {name: value for name, value in secrets.items() if name not in withheld}
+        withheld = VARIABLES[Harness.CODEX] if self.signed_in else None
+        self.secrets = {name: value for name, value in secrets.items() if name != withheld}
         """For the run's environment."""
         self.log_in: LogIn | None = None
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from domo_contracts.agents import Tool
 from domo_contracts.errors import Forbidden, LeaseLost, NotFound, RepositoryUnusable, VaultLocked
 from domo_contracts.orders import CheckoutMode, CheckTask, Execute, Reading, StepTask
+from domo_contracts.relay import route_of
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_contracts.values import Nothing, WithToken, clipped
@@ -30,6 +31,7 @@ from domo_sandbox.log_ins.loans import Loan, lent
 from domo_sandbox.resources.watch import Watch
 from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
+from domo_sandbox.runs.relayed import Relayed
 from domo_sandbox.runs.transcript import Transcript
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.export import export
@@ -125,9 +127,13 @@ class Attempt:
 
     async def _agent(self, task: StepTask, loan: Loan) -> Conclusion:
         workspace, role, door_url = self._workspace, self._order.role, self._grounds.settings.door_url
+        egress_url, secrets, relayed = self._grounds.settings.egress_url, dict(loan.secrets), None
+        if task.stand_in and (route := route_of(task.agent)):
+            secrets[route.variable] = task.stand_in
+            relayed = await self._unless_halted(Relayed.begin(egress_url, task.stand_in))
         given = await workspace.empty_given()
         situation = Situation(
-            *(task.agent, role, task.session, loan.secrets, workspace.checkout, workspace.home, given),
+            *(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given, egress_url),
             mcp_url=f"{door_url.rstrip('/')}/mcp" if task.token else None,
             token=task.token or "",
             usd=task.usd,
@@ -135,7 +141,7 @@ class Attempt:
         )
         driver = driver_for(situation)
         launch = await asyncio.to_thread(driver.launch)
-        read, path, env = [given, *launch.read_paths], list(launch.path), {**loan.secrets, **launch.env}
+        read, path, env = [given, *launch.read_paths], list(launch.path), {**secrets, **launch.env}
         if task.token:
             path.insert(0, folders.make_ours(given / "door"))
             read += door_tool.install(path[0])
@@ -154,8 +160,8 @@ class Attempt:
         ended = await self._watched(job, task.agent.name, driver, clocks)
         conclusion = loan.explained(driver.conclude(ended.code, ended.output))
         if halt := ended.halt:
-            return replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
-        return conclusion
+            conclusion = replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
+        return await relayed.explained(conclusion) if relayed else conclusion
 
     async def _watched(self, job: Job, agent: str, driver: Driver, clocks: Clocks) -> _Exit:
         def read_line(line: str) -> Sequence[Entry] | None:

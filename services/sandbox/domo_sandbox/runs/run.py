@@ -38,8 +38,8 @@ class Run:
     def __init__(self, order: Execute, bus: Bus, grounds: Grounds) -> None:
         self._lease = order.lease
         self._bus = bus
-        token = [order.task.token] if isinstance(order.task, StepTask) and order.task.token else []
-        self._transcript = Transcript(Redactor([order.ticket, *token]))
+        tokens = (order.task.token, order.task.stand_in) if isinstance(order.task, StepTask) else ()
+        self._transcript = Transcript(Redactor([order.ticket, *filter(None, tokens)]))
         self._session_id: str | None = None
         self._tasks: Tasks
         self.attempt = Attempt(order, bus, grounds, self._transcript, self._on_session)

@@ -87,7 +87,7 @@ class AcpDriver:
             env=settings.env,
             read_paths=[*program.read_paths, *installations.of(Path(sys.executable))],
             path=program.path,
-            ports=ports_of(agent.base_url),
+            ports=ports_of(situation.base_url),
         )
 
     def _give(self, name: str, text: str) -> str:

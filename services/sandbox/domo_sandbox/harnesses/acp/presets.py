@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from domo_contracts.agents import Preset, Tool
+from domo_contracts.relay import PRESET_KEY_VARIABLES, with_version
 from domo_contracts.runs import EndCause
 from domo_sandbox.harnesses.driver import RunRefused, Situation
-from domo_sandbox.harnesses.model_server import RETRIES, with_version
+from domo_sandbox.harnesses.model_server import RETRIES, variables_for_any_program
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ _HERMES_PROVIDERS = {
 
 def _hermes(situation: Situation, key: str | None) -> Settings:
     model = {"default": _model(situation, "the name that its server lists")}
-    if base_url := situation.agent.base_url:
-        model |= {"provider": "custom", "base_url": with_version(base_url), "api_key": f"${{{key}}}" if key else "none"}
+    if base_url := situation.base_url:
+        model |= {"provider": "custom", "base_url": with_version(base_url), "api_key": f"${{{key}}}"}
     else:
         model["provider"] = _HERMES_PROVIDERS[str(key)]
     config = {
@@ -93,10 +94,10 @@ def _opencode(situation: Situation, key: str | None) -> Settings:
         "permission": {name: "allow" if tool in tools else "deny" for name, tool in permissions.items()},
         "instructions": [str(situation.checkout / "AGENTS.md")],
     }
-    if base_url := situation.agent.base_url:
+    if base_url := situation.base_url:
         server: dict[str, Any] = {
             "npm": "@ai-sdk/anthropic" if key == "ANTHROPIC_API_KEY" else "@ai-sdk/openai-compatible",
-            "options": {"baseURL": with_version(base_url), "apiKey": f"{{env:{key}}}" if key else "none"},
+            "options": {"baseURL": with_version(base_url), "apiKey": f"{{env:{key}}}"},
             "models": {model: {}},
         }
         config |= {"model": f"domo/{model}", "provider": {"domo": server}}
@@ -124,16 +125,15 @@ def _gemini(situation: Situation, key: str | None) -> Settings:
 
 def recipe_for_command(situation: Situation) -> Recipe:
     """For an agent that we know nothing about."""
-    agent = situation.agent
-    settings = Settings(_given(DOMO_MODEL=agent.model, DOMO_BASE_URL=agent.base_url))
-    return Recipe(f"Agent {agent.name}", (), (), lambda *_: settings)
+    settings = Settings(variables_for_any_program(situation))
+    return Recipe(f"Agent {situation.agent.name}", (), (), lambda *_: settings)
 
 
 RECIPES = {
     Preset.HERMES: Recipe(
         "Hermes",
         ("hermes", "acp"),
-        tuple(_HERMES_PROVIDERS),
+        PRESET_KEY_VARIABLES[Preset.HERMES],
         _hermes,
         settings_in_home=(".hermes/.env", ".hermes/auth.json", ".hermes/active_profile", ".hermes/hooks"),
         chatter=r"[\d :-]+ (\[INFO\] |\[WARNING\] tools\.registry: check_fn )",
@@ -144,14 +144,14 @@ RECIPES = {
     Preset.OPENCODE: Recipe(
         "OpenCode",
         ("opencode", "acp"),
-        ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
+        PRESET_KEY_VARIABLES[Preset.OPENCODE],
         _opencode,
         settings_in_home=(".config/opencode", ".opencode", ".local/share/opencode/auth.json"),
     ),
     Preset.GEMINI: Recipe(
         "Gemini CLI",
         ("gemini", "--acp"),
-        ("GEMINI_API_KEY",),
+        PRESET_KEY_VARIABLES[Preset.GEMINI],
         _gemini,
         settings_in_home=(".env", ".gemini/.env", ".gemini/extensions", ".gemini/policies"),
         always_has_shell=True,
