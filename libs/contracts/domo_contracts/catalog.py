@@ -9,6 +9,7 @@ from domo_contracts import (
     bookings,
     cron,
     documents,
+    egress,
     events,
     health,
     inbox,
@@ -35,12 +36,13 @@ from domo_contracts import (
     vault,
     waivers,
 )
-from domo_contracts.calls import AGORA, DOOR, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
+from domo_contracts.calls import AGORA, DOOR, EGRESS, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import Event, event_subject
 
 _MODULES = (
     *(room, room_socket),
     relay,
+    egress,
     waivers,
     *(intake, provenance, train),
     *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
@@ -79,12 +81,16 @@ WAKE_FOR_ROSTER: tuple[type[Event], ...] = (agents.AgentTokenIssued, agents.Agen
 WAKE_FOR_NEWS: tuple[type[Event], ...] = (queues.QueueClosed, queues.QueueHeld)
 """Changes that the room may be told of."""
 
+WAKE_FOR_PERMITS: tuple[type[Event], ...] = (runs.RunEnded, projects.ProjectChanged)
+"""Changes that may end a connection through the proxy."""
+
 WATCHES: dict[Service, tuple[str, ...]] = {
     ENGINE: (*(event.subject() for event in WAKE_TO_SETTLE), cron.JobSaved.subject()),
     TRAIN: (event_subject(ENGINE), event_subject(VAULT)),
     AGORA: (event_subject(ENGINE),),
     GATEWAY: (event_subject(ENGINE), event_subject(VAULT), transcripts.growth_subject("*"), room.ANY_SIGNAL),
     HUB: tuple(event.subject() for event in (*WAKE_FOR_ROSTER, *WAKE_FOR_NEWS)),
+    EGRESS: tuple(event.subject() for event in WAKE_FOR_PERMITS),
     DOOR: (room.MESSAGES_SIGNAL, room.STANDING_SIGNAL),
     SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
 }

@@ -13,6 +13,7 @@ from domo_contracts.errors import HeadMoved, NotFound, PushBegun, WrongState
 from domo_contracts.events import Event
 from domo_contracts.landings import LandingStatus
 from domo_contracts.projects import LandingMode
+from domo_contracts.refused_hosts import RefusedHost
 from domo_contracts.runs import Usage
 from domo_contracts.values import (
     AsSaved,
@@ -316,6 +317,8 @@ class Queue(Model):
     spent: Spent
     steps: list[Step]
     messages: list[Message]
+    refused: list[RefusedHost] = Field(default=[])
+    """The hosts that its runs asked for, and still may not reach. The latest first."""
 
 
 class QueueEvent(Event):

@@ -4,10 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
+from pydantic import Field
+
 from domo_contracts.agents import Lane
 from domo_contracts.calls import ENGINE, GATEWAY, Call
 from domo_contracts.errors import NotFound
 from domo_contracts.events import Event
+from domo_contracts.refused_hosts import RefusedHost
 from domo_contracts.values import ById, Id, Model, Nothing, Page, Paging
 
 
@@ -89,6 +92,8 @@ class Run(Model):
     usage: Usage
     started_at: datetime | None
     ended_at: datetime | None
+    refused: list[RefusedHost] = Field(default=[])
+    """The hosts that the proxy refused it. The latest first."""
 
 
 class RunQuery(Paging):

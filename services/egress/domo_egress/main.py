@@ -4,21 +4,27 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from domo_contracts.calls import EGRESS
-from domo_egress.exchanges import Exchange, Rejected
+from domo_contracts.catalog import WATCHES
+from domo_egress.denials import Recorder
 from domo_egress.listener import listening
+from domo_egress.permits import Permits
+from domo_egress.proxy import Proxy
 from domo_egress.relay.service import relaying
 from domo_egress.settings import EgressSettings
 from domo_runtime.bus import connected
-
-
-async def _nothing_here(_: Exchange) -> None:
-    raise Rejected(404, "There is nothing here.")
+from domo_runtime.loops import background
+from domo_runtime.metrics import sampling
 
 
 @asynccontextmanager
 async def running(settings: EgressSettings) -> AsyncIterator[None]:
-    async with connected(EGRESS, settings) as bus, relaying(bus) as relay:
-        proxy = _nothing_here
+    async with connected(EGRESS, settings) as bus, relaying(bus) as relay, background() as tasks:
+        permits = Permits(bus)
+        for subject in WATCHES[EGRESS]:
+            await bus.watch(subject, permits.loop.wake)
+        tasks.start(permits.loop.run())
+        proxy = Proxy(permits, Recorder(bus, tasks), {settings.egress_port, *settings.stack_ports})
         async with listening(settings.egress_host, settings.egress_port, proxy=proxy, relay=relay):
             await bus.report_ready()
-            yield
+            with sampling(proxy.sample):
+                yield

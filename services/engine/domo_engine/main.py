@@ -34,6 +34,7 @@ from domo_engine.deliveries import proposals
 from domo_engine.deliveries import queues as agent_queues
 from domo_engine.deliveries import routes as deliveries
 from domo_engine.documents import routes as documents
+from domo_engine.hosts import routes as hosts
 from domo_engine.notifications import channels
 from domo_engine.notifications.notifier import Notifier
 from domo_engine.queues import editing, proposing, steering
@@ -55,7 +56,7 @@ ROUTES = [
     for module in (
         *(projects, documents, agents, roles, switches, inbox, feed, search, usage, channels),
         *(queues, proposing, editing, steering, deliveries, runs, orders, grants, transcripts),
-        relaying,
+        *(relaying, hosts),
         *(landings, landing_holds),
         *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals, room),

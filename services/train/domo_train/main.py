@@ -9,6 +9,7 @@ from domo_runtime.stateful import stateful
 from domo_train import intake
 from domo_train.landings.dispatcher import Dispatcher
 from domo_train.landings.leadership import Leadership
+from domo_train.presets import PresetFinder
 from domo_train.provenance import routes as provenance
 from domo_train.remotes.connection import Remotes
 from domo_train.repositories.store import Repositories
@@ -31,5 +32,6 @@ async def running(settings: TrainSettings) -> AsyncIterator[Train]:
         await stack.enter_async_context(listening(server.app, settings.train_host, settings.train_port, "the train"))
         await Dispatcher(train, leadership, parts.tasks).start()
         await intake.Intake(train).start(parts.tasks)
+        await PresetFinder(train, parts.tasks).start()
         await parts.serve(train, provenance.routes, intake.routes, routes)
         yield train

@@ -347,6 +347,18 @@ CREATE INDEX ON runs (step_id);
 CREATE INDEX ON runs (started_at);
 CREATE INDEX ON runs (ended_at);
 
+CREATE TABLE refused_hosts (
+    run_id bigint REFERENCES runs,
+    host text,
+    port bigint,
+    address text,
+    closed boolean NOT NULL,
+    count bigint NOT NULL,
+    last_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (run_id, host, port)
+);
+CREATE INDEX ON refused_hosts (last_at);
+
 CREATE TABLE transcript_entries (
     run_id bigint REFERENCES runs,
     index bigint,

@@ -7,6 +7,7 @@ A queue's row is the lock for its workspaces, steps, holds, messages, runs and i
 from domo_engine.models.base import Base
 from domo_engine.models.configuration import PRESENT_JOB, AgentRow, JobRow, ProjectRow, RoleRow, SandboxRow, Switches
 from domo_engine.models.documents import DocumentRow, QueueWordsRow
+from domo_engine.models.hosts import RefusedHostRow
 from domo_engine.models.inbox import ChannelRow, InboxRow, NotificationRow
 from domo_engine.models.queues import QUEUE_POSITIONS, UNCLOSED_QUEUE, HoldRow, Phase, QueueRow
 from domo_engine.models.runs import LIVE_RUN, EntryRow, RunRow
@@ -34,6 +35,7 @@ __all__ = [
     "ProjectRow",
     "QueueRow",
     "QueueWordsRow",
+    "RefusedHostRow",
     "ReportRow",
     "ReviewRow",
     "RoleRow",

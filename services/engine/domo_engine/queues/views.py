@@ -10,10 +10,12 @@ from sqlalchemy import func, select
 
 from domo_contracts import queues as api
 from domo_contracts.budgets import Spent
+from domo_contracts.refused_hosts import RefusedHost
 from domo_contracts.runs import Usage
 from domo_contracts.values import clipped, fair_share
 from domo_engine import prompts
 from domo_engine.documents.store import DocumentGaps, document_gaps
+from domo_engine.hosts.refusals import refused_in_queues
 from domo_engine.models import UNCLOSED_QUEUE, MessageRow, NoteRow, Phase, QueueRow, RunRow, StepRow, WorkspaceRow
 from domo_engine.spending import spent_by
 from domo_engine.usage import USAGE_SUMS
@@ -51,12 +53,14 @@ async def queue_views(tx: Tx, queues: Sequence[QueueRow]) -> list[api.Queue]:
     offspring = select(QueueRow).where(QueueRow.parent.in_(ids)).order_by(QueueRow.id)
     for child in (await tx.scalars(offspring)).unique():
         children[child.parent].append(_child_view(child))
-    spent = await spent_by(tx, ids)
+    spent, refused = await spent_by(tx, ids), await refused_in_queues(tx, ids)
     now = await tx.scalar(select(func.now())) if any(queue.booking for queue in queues) else None
 
     def view(queue: QueueRow) -> api.Queue:
         key = queue.id
-        around = _Around(gaps[key], usage.get(key, Usage()), spent[key], places.get(key), messages[key], children[key])
+        around = _Around(
+            gaps[key], usage.get(key, Usage()), spent[key], places.get(key), messages[key], children[key], refused[key]
+        )
         return _as_of(now, queue, _view(queue, around, notes))
 
     return [view(queue) for queue in queues]
@@ -72,6 +76,7 @@ class _Around:
     place: int | None
     messages: list[MessageRow]
     children: list[api.Child]
+    refused: list[RefusedHost]
 
 
 def state_of(queue: QueueRow) -> api.QueueState:
@@ -144,6 +149,7 @@ def _view(queue: QueueRow, around: _Around, notes: defaultdict[int, list[NoteRow
         usage=around.usage,
         budget=queue.budget,
         spent=around.spent,
+        refused=around.refused,
         steps=[_step_view(step, queue.workspace_of(step), notes[step.id], share) for step in queue.steps],
         messages=[
             api.Message(id=message.id, text=clipped(message.text, share), at=message.at, step=message.step)

@@ -4,17 +4,19 @@ from sqlalchemy import select
 
 from domo_contracts import runs as api
 from domo_contracts.errors import NotFound
+from domo_contracts.refused_hosts import RefusedHost
 from domo_contracts.values import ById, Nothing, Page, clipped
+from domo_engine.hosts.refusals import refused_in_runs
 from domo_engine.models import RunRow
 from domo_engine.service import Ctx, Engine
 from domo_runtime.database import Tx
-from domo_runtime.paging import page
+from domo_runtime.paging import page_of, page_rows
 from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()
 
 
-def _view(run: RunRow) -> api.Run:
+def _view(run: RunRow, refused: list[RefusedHost]) -> api.Run:
     return api.Run(
         id=run.id,
         queue=run.queue_id,
@@ -31,6 +33,7 @@ def _view(run: RunRow) -> api.Run:
         usage=api.Usage.model_validate(run, from_attributes=True),
         started_at=run.started_at,
         ended_at=run.ended_at,
+        refused=refused,
     )
 
 
@@ -43,7 +46,8 @@ async def read_run(tx: Tx, run_id: int) -> RunRow:
 
 @routes.handle(api.GET_RUN)
 async def get(ctx: Ctx, request: ById[Nothing]) -> api.Run:
-    return _view(await read_run(ctx.tx, request.id))
+    run = await read_run(ctx.tx, request.id)
+    return _view(run, (await refused_in_runs(ctx.tx, [run.id]))[run.id])
 
 
 @routes.handle(api.LIST_RUNS)
@@ -53,4 +57,6 @@ async def list_all(ctx: Ctx, filters: api.RunQuery) -> Page[api.Run]:
     )
     if filters.queue:
         query = query.where(RunRow.queue_id == filters.queue)
-    return await page(ctx.tx, query, RunRow.id, filters, _view)
+    runs = await page_rows(ctx.tx, query, RunRow.id, filters)
+    refused = await refused_in_runs(ctx.tx, [run.id for run in runs])
+    return page_of((_view(run, refused[run.id]) for run in runs), "id", filters)

@@ -5,6 +5,7 @@ from domo_gateway.api import (
     bookings,
     cron,
     documents,
+    hosts,
     landings,
     log_ins,
     notifications,
@@ -22,7 +23,7 @@ from domo_gateway.api import (
 
 GROUPS = (
     vault.entrance,
-    *(module.api for module in (vault, secrets, projects, documents, agents, log_ins, queues, runs, cron)),
+    *(module.api for module in (vault, secrets, projects, hosts, documents, agents, log_ins, queues, runs, cron)),
     *(module.api for module in (overview, sandboxes, bookings, notifications, room, sample, landings)),
     pipelines.api,
 )

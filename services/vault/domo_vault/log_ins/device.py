@@ -6,7 +6,9 @@ The sandbox learns that one was cancelled, replaced or is over when its next rep
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from domo_contracts.agents import Harness
-from domo_contracts.errors import LeaseLost, Unavailable
+from domo_contracts.egress import DEVICE_PERMIT, Permit
+from domo_contracts.errors import LeaseLost, Unauthorized, Unavailable
+from domo_contracts.hosts import Endpoint
 from domo_contracts.log_ins import (
     BEGIN_DEVICE_LOG_IN,
     CANCEL_DEVICE_LOG_IN,
@@ -92,6 +94,15 @@ async def report(context: Context[Vault], request: WithToken[DeviceReport]) -> N
         async with vault.database.begin() as tx:
             await _end(tx, ours, said.state, _EXPIRED if said.state == DeviceState.EXPIRED else said.detail)
     return Nothing()
+
+
+@routes.handle(DEVICE_PERMIT)
+async def permit(context: Context[Vault], request: WithToken[Nothing]) -> Permit:
+    """Its token is also Codex's password at the proxy, where it opens the vendor's log-in server alone."""
+    live = select(DeviceLogInRow.id).where(_OPEN, DeviceLogInRow.digest == digest(request.token))
+    if await context.tx.scalar(live) is None:
+        raise Unauthorized("This device log-in is over.")
+    return Permit(server=str(Endpoint.of_url(context.service.codex_issuer)))
 
 
 async def forgive_outage(tx: Tx) -> None:

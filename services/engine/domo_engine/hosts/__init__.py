@@ -1,0 +1,1 @@
+"""Which hosts a run may reach, and which it was refused."""
