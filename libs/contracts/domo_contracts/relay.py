@@ -82,7 +82,8 @@ def exposure(agent: Agent) -> str | None:
     if caged:
         verb, them = ("enters", "it") if len(caged) == 1 else ("enter", "them")
         sentences.append(f"{', '.join(caged)} {verb} the cage, where a worker can read {them}.")
-    if not route and route_of(agent.model_copy(update={"base_url": "http://any"})) and agent.secrets:
+    with_server = route_of(agent.model_copy(update={"base_url": "http://any"}))
+    if not route and with_server and with_server.secret:
         sentences.append("To keep its model's key out, name its model server.")
     return " ".join(sentences) or None
 
