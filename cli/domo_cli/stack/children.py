@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ log = structlog.get_logger(__name__)
 _START_SECONDS = 120
 """PostgreSQL may have a long log to replay."""
 _STOP_SECONDS = 15
+_PAUSE_SECONDS = (0.5, 10)
+_STEADY_SECONDS = 10
+"""A part that has lived this long was not failing to start, so the pause before its next start is the shortest."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +97,18 @@ class Child:
                         break
 
     async def keep_alive(self) -> None:
-        for delay in backoff(0.5, 10):
+        delays = backoff(*_PAUSE_SECONDS)
+        while True:
+            began = time.monotonic()
             code = await self.process.wait()
+            if time.monotonic() - began > _STEADY_SECONDS:
+                delays = backoff(*_PAUSE_SECONDS)
             log.warning("a part of the stack ended, and is started again", part=self._program.name, exit=code)
-            await asyncio.sleep(delay)
-            await self.start()
+            await asyncio.sleep(next(delays))
+            try:
+                await self.start()
+            except OSError as error:  # Such as a full disk, which may also be why it ended.
+                log.warning("a part of the stack has not started cleanly", part=self._program.name, cause=str(error))
 
     async def stop(self) -> None:
         with suppress(ProcessLookupError):
