@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from domo_cli.stack.ports import free_port
 from domo_contracts.agents import Harness, Preset
 from domo_contracts.orders import Session
 from domo_contracts.runs import EndCause
@@ -80,3 +81,19 @@ async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, 
     outcome = await bench.run(session=session)
 
     assert outcome.cause == cause, outcome
+
+
+@pytest.mark.exhaustive
+async def test_a_session_of_hermes_goes_on_when_the_relay_has_moved(bench, model, hermes, proxy, monkeypatch):
+    model.always(Say("The password is swordfish."))
+    settings = {"model": "scripted", "base_url": model.url, "secrets": {"OPENAI_API_KEY": model.key}}
+    bench.configure(harness=Harness.ACP, preset=Preset.HERMES, command=[hermes], **settings)
+    bench.env |= {"HTTPS_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"}
+    first = await bench.run()
+    monkeypatch.setattr("tests.harnesses.bench.EGRESS_PORT", free_port())
+    monkeypatch.setattr("tests.harnesses.bench.STAND_IN", "domo_model_another")
+
+    second = await bench.run(session=first.session)
+
+    assert (second.cause, second.session.id) == (EndCause.FINISHED, first.session.id), second
+    assert "swordfish" in model.requests[-1]

@@ -57,11 +57,12 @@ async def test_paused_queues_resume_their_sessions_after_a_restore_in_place_and_
 
     assert "`domo up` is running" in await in_thread("backup", file, "--home", stack.home, code=1)
     assert await stack.down() == 0
-    # The CLIs have put the key into their sessions, in clear.
-    assert sum(model.key in path.read_text() for path in stack.home.glob("sandbox/work/*/home/.*/**/*.jsonl")) >= 2
+    sessions_in_clear = [path.read_text() for path in stack.home.glob("sandbox/work/*/home/.*/**/*.jsonl")]
+    assert sum("swordfish" in text for text in sessions_in_clear) >= 2
     await in_thread("backup", file, "--home", stack.home)
+    key = model.key.encode()
     with zipfile.ZipFile(file) as parts:
-        assert not any(model.key.encode() in parts.read(name) for name in parts.namelist())
+        assert not any(text in parts.read(name) for name in parts.namelist() for text in (b"swordfish", key))
     assert "overwrites nothing" in await in_thread("restore", file, "--home", stack.home, stdin=PASSPHRASE, code=1)
 
     shutil.rmtree(stack.home)

@@ -50,6 +50,8 @@ def test_a_document_saved_on_windows_comes_back_as_written(domo, project, tmp_pa
 def test_a_key_is_stored_and_mapped_and_never_shown(domo):
     shown = domo("agents", "add", "codex", "--key", stdin="sk-not-a-real-key\n")
     assert "OPENAI_API_KEY=agent-codex-key" in shown
+    assert "Its API key stays out of the cage" in shown
+    assert "OPENAI_API_KEY (kept out)" in domo("agents", "list")
     assert "sk-not" not in shown + domo("secrets", "list")
     stored = domo.json("secrets", "list")
     assert "domo agents set codex --key" in domo.fails("agents", "add", "codex", "--key", stdin="sk-another-key")

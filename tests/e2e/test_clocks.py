@@ -65,7 +65,7 @@ async def test_a_silent_worker_is_stopped_but_not_while_its_tool_runs(world, rem
 async def test_a_worker_over_its_token_budget_is_stopped_in_mid_run(world, remote, model, harness):
     op = world.operator
     await add_cli(op, harness, model)
-    model.next(commit("work"), Run("true"), Hold(Say("Too late.")))
+    model.next(commit("work"), Run("true"))
     model.always(deliver("Done after all."))
     queue = await op.propose("Work.")
     await op.post(f"/queues/{queue}/accept", steps_cap=1, budget={"tokens": 200})
@@ -73,6 +73,7 @@ async def test_a_worker_over_its_token_budget_is_stopped_in_mid_run(world, remot
     assert "token" in await stopped(op, queue, "budget", "over_budget")
 
     assert (await op.queue(queue))["spent"]["tokens"] == 220
+    assert len(model.requests) == 2
     await op.post(f"/queues/{queue}/accept", steps_cap=1, budget={"tokens": 1000})
     assert (await op.until(queue, outcome="landed"))["spent"]["tokens"] == 440
     assert git(remote, "show", "main:work") == "work"

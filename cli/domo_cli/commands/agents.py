@@ -12,6 +12,7 @@ from domo_cli.failure import Failure
 from domo_cli.inputs import NameArgument, given, listed, read_secret
 from domo_cli.terminal import fields, plain, table, when
 from domo_contracts.agents import Agent, AgentWithToken, Harness, Preset
+from domo_contracts.relay import caged_secrets
 from domo_contracts.vault import Secret
 
 app = group("Named configurations of Claude Code, Codex, an ACP agent or a command; and remote agents.")
@@ -57,6 +58,11 @@ def _standing(agent: Agent) -> str | None:
     return f"revoked, {seen}" if agent.revoked else seen
 
 
+def _whereabouts(agent: Agent) -> str | None:
+    caged = caged_secrets(agent)
+    return "\n".join(f"{name} ({'in the cage' if name in caged else 'kept out'})" for name in agent.secrets) or None
+
+
 def _with_token(agent: AgentWithToken) -> TextType:
     if agent.snippet is None:
         return f"{agent.name} is added, but the reply with its token was lost. Run: domo agents token {agent.name}"
@@ -79,6 +85,8 @@ def _described(agent: Agent) -> TextType:
             ("secrets", "\n".join(f"{variable}={secret}" for variable, secret in agent.secrets.items()) or None),
         ]
     )
+    if agent.exposure:
+        settings += plain(f"\n\n{agent.exposure}")
     if agent.hold:
         remedy = f"To try again now: domo agents resume {agent.name}"
         return settings + plain(f"\n\nIt is {_standing(agent)}. {agent.hold.detail}\n{remedy}")
@@ -126,7 +134,7 @@ def add(
 def list_agents(gateway: Gateway, output: Output) -> None:
     """List the agents."""
     agents = list(gateway.items("/agents", Agent))
-    rows = [(one.name, one.harness, one.model, ", ".join(one.secrets) or None, _standing(one)) for one in agents]
+    rows = [(one.name, one.harness, one.model, _whereabouts(one), _standing(one)) for one in agents]
     empty = "No agents. Add one: domo agents add claude --key"
     output.show(agents, table(("name", "harness", "model", "secrets", "state"), rows, empty=empty))
 

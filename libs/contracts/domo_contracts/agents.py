@@ -121,6 +121,8 @@ class Agent(Model):
     base_url: str | None
     command: list[str] | None
     secrets: dict[str, str]
+    exposure: str | None = None
+    """Which of those its workers can read, in words."""
     hold: AgentHold | None = None
     created_at: datetime
     projects: list[str] | None = None

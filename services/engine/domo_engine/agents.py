@@ -8,6 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from domo_contracts import agents as api
 from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
 from domo_contracts.queues import QueueKind
+from domo_contracts.relay import exposure
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
 from domo_engine.agent_holds import release_agent
@@ -26,7 +27,8 @@ _PRESENT = select(AgentRow).where(AgentRow.removed_at.is_(None))
 
 def agent_view(agent: AgentRow) -> api.Agent:
     """Without what only a remote agent has."""
-    return api.Agent.model_validate(agent, from_attributes=True)
+    view = api.Agent.model_validate(agent, from_attributes=True)
+    return view.model_copy(update={"exposure": exposure(view)})
 
 
 async def full_view(tx: Tx, agent: AgentRow) -> api.Agent:

@@ -11,8 +11,9 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -136,6 +137,10 @@ def reset_settings(plan: dict[str, Any]) -> None:
         path = Path.home() / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+    for name, statement in plan["sql"].items():
+        if (path := Path.home() / name).is_file():
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database, database:
+                database.execute(statement)
 
 
 async def pass_on(errors: asyncio.StreamReader, chatter: str | None) -> None:

@@ -75,6 +75,7 @@ class AcpDriver:
             "argv": program.argv,
             "remove": recipe.settings_in_home,
             "files": settings.files,
+            "sql": settings.sql,
             "chatter": recipe.chatter,
             "session": situation.session and situation.session.id,
             "model": None if agent.preset else agent.model,

@@ -17,6 +17,8 @@ class Settings:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     """By path in the home. They name the key's variable, and never hold the key."""
+    sql: Mapping[str, str] = field(default_factory=dict)
+    """Statements for the agent's SQLite files, by path in the home."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ _HERMES_PROVIDERS = {
     "ANTHROPIC_API_KEY": "anthropic",
     "GEMINI_API_KEY": "gemini",
 }
+_HERMES_FORGETS_ITS_SERVER = """
+    UPDATE sessions SET billing_base_url = NULL, model_config = json_remove(model_config, '$.base_url')
+"""
+"""A session would keep the relay's address, which changes when the stack restarts."""
 
 
 def _hermes(situation: Situation, key: str | None) -> Settings:
@@ -82,7 +88,8 @@ def _hermes(situation: Situation, key: str | None) -> Settings:
     if base_url:
         # No setting keeps it from fetching OpenRouter's list of models. A fresh cache does, for an hour.
         files["cache/openrouter_model_metadata.json"] = json.dumps({"domo/none": {}})
-    return Settings(files={f".hermes/{name}": text for name, text in files.items()})
+    sql = {".hermes/state.db": _HERMES_FORGETS_ITS_SERVER} if base_url else {}
+    return Settings(files={f".hermes/{name}": text for name, text in files.items()}, sql=sql)
 
 
 def _opencode(situation: Situation, key: str | None) -> Settings:
