@@ -37,6 +37,7 @@ test: test-setup
 
 # Chromium drops its requests whenever a container joins a network. So it runs while the images are only being built.
 test-full: test-setup
+	@scripts/system-packages make nodejs npm golang-go cargo
 	@scripts/gitea
 	@scripts/hermes
 ifdef ARGS

@@ -158,7 +158,7 @@ async def test_what_the_operator_must_mend_is_named_and_costs_no_step(world, san
     await world.operator.post(f"/queues/{queue}/resume")
     await stops_with("setup_failed", "`echo no compiler; exit 3`", "code 3", "\nno compiler")
     await mend(world.operator.patch, "/projects/shop", setup="installed-at-home")
-    await stops_with("setup_failed", "code 127", "`read_paths` of role worker-external")
+    await stops_with("setup_failed", "code 127", "`installed-at-home` is not installed")
     await mend(world.operator.patch, "/projects/shop", setup="sleep 100")
     await stops_with("setup_failed", "did not finish in 1 seconds")
     await world.operator.patch("/projects/shop", setup=None)

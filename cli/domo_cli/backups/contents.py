@@ -48,6 +48,8 @@ def is_kept(place: Place) -> bool:
             b"auth.json",
         ]:  # A log-in's token, which each run is given anew.
             return False
+        case [b"tool-caches", *_]:  # `setup` fills them again.
+            return False
     return place[0].decode(errors="replace") not in MADE_AT_START
 
 

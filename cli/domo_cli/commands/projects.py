@@ -108,6 +108,8 @@ def _described(project: Project) -> TextType:
             ("setup", project.setup),
             ("check", project.check or (None if project.is_checked else "none, so every landing needs confirming")),
             ("time limit", f"{project.command_seconds} s"),
+            ("read paths", "\n".join(project.read_paths) or None),
+            ("caches", ", ".join(project.caches) or None),
             ("flaky checks", "run once more" if project.retry_flaky else None),
             ("documents", ", ".join(project.min_docs) or None),
             ("landing", f"{project.landing}, by {project.merge}"),
@@ -161,6 +163,8 @@ def add(
         body["files"] = _supplied(gateway, name.strip(), {}, file)
     project = _saved(gateway, "POST", "/projects", body)
     onward = f"\nGive it work: domo queues add {project.name} 'What to do' --cap 5"
+    if project.setup or project.check:
+        onward = f"\nSee whether it builds in the cage: domo doctor --project {project.name}{onward}"
     output.show(project, _described(project), *_forge_now(gateway, output, project), onward)
 
 
@@ -196,6 +200,13 @@ def change(
         body["files"] = _supplied(gateway, name, gateway.get(f"/projects/{name}", Project).files, file)
     project = _saved(gateway, "PATCH", f"/projects/{name}", body)
     output.show(project, _described(project), *_forge_now(gateway, output, project))
+
+
+@command(app, "clear-caches")
+def clear_caches(gateway: Gateway, output: Output, name: NameArgument) -> None:
+    """Have the next workspace start without the project's caches."""
+    gateway.delete(f"/projects/{name}/caches")
+    output.show({"cleared": name}, f"Cleared the caches of {name}. The next `setup` on its base fills them again.")
 
 
 @command(app, "remove")

@@ -19,7 +19,7 @@ def heading(run: Run, queue: Queue) -> Text:
             booked = f", booked by {run.agent}" if run.kind is RunKind.BOOKING else ""
             prompt = "" if step.title else f": {gist(step.prompt, 120)}"
             return plain(f"\n{step_label(number, step)}{booked}{prompt}", "bold")
-    return plain(f"\nCheck of {(run.commit or '')[:12]}", "bold")
+    return plain(f"\nCheck of {run.commit[:12] if run.commit else 'the base'}", "bold")
 
 
 def ending(run: Run) -> list[TextType]:

@@ -92,7 +92,10 @@ WATCHES: dict[Service, tuple[str, ...]] = {
     HUB: tuple(event.subject() for event in (*WAKE_FOR_ROSTER, *WAKE_FOR_NEWS)),
     EGRESS: tuple(event.subject() for event in WAKE_FOR_PERMITS),
     DOOR: (room.MESSAGES_SIGNAL, room.STANDING_SIGNAL),
-    SANDBOX: (*(event.subject() for event in orders.WAKE_TO_CLAIM), runs.RunStopping.subject()),
+    SANDBOX: (
+        *(event.subject() for event in (*orders.WAKE_TO_CLAIM, *orders.WAKE_TO_DISPOSE)),
+        runs.RunStopping.subject(),
+    ),
 }
 """The subjects that a service may listen to in passing, to wake its loops."""
 

@@ -38,6 +38,11 @@ JOBS_PER_PROJECT = 100
 BOOKING_SECONDS = 24 * 3600
 BOOKINGS_PER_AGENT = 50
 SUPPLIED_FILES = 50
+CACHES = 20
+CACHES_MB = 8192
+"""All the caches of one project, on one sandbox."""
+DENIALS = 10
+"""Those that are explained for one run."""
 REQUIRED_CHECKS = 200
 PROTECTED_PATHS = 100
 BATCH_QUEUES = 64

@@ -15,6 +15,7 @@ from domo_contracts.agents import Agent, Role
 from domo_contracts.calls import ENGINE, SANDBOX, VAULT, Call, Command
 from domo_contracts.errors import LeaseLost, Unauthorized
 from domo_contracts.events import Event
+from domo_contracts.projects import ProjectChanged, ProjectRemoved
 from domo_contracts.runs import EndCause, RunEnded, RunOffered, Usage
 from domo_contracts.settings import SettingsChanged
 from domo_contracts.values import Model, Name, Nothing, Token, WithToken
@@ -137,10 +138,12 @@ class StepTask(Model):
 class CheckTask(Model):
     """Run a command in a fresh workspace and home, on exactly this commit."""
 
-    commit: str
+    commit: str | None
+    """None for a trial, which runs on the base as it is now."""
     ref: str
     """Where the ticket can fetch the commit."""
-    command: str
+    command: str | None
+    """None for the trial of a project that has only a `setup`."""
 
 
 class Terms(Model):
@@ -148,6 +151,8 @@ class Terms(Model):
 
     read_paths: list[str] = Field(default=[])
     caches: list[str] = Field(default=[])
+    cache_generation: int = 0
+    """Rises when the caches are cleared."""
     unix_sockets: bool = False
     memory_mb: int = resources.MEMORY_MB
     processes: int = resources.PROCESSES
@@ -282,14 +287,22 @@ class Disposable(Model):
     names: list[str]
 
 
+class CacheGenerations(Model):
+    items: list[tuple[int, int]]
+    """Each is a project's id and a generation of its caches."""
+
+
 CLAIM_SECONDS = 10
 """A sandbox asks for work at least this often."""
+WAKE_TO_DISPOSE: tuple[type[Event], ...] = (ProjectChanged, ProjectRemoved)
 WAKE_TO_CLAIM: tuple[type[Event], ...] = (RunOffered, RunEnded, SettingsChanged)
 
 JOIN = Call(ENGINE, "sandboxes.join", Joining, Nothing, {SANDBOX})
 """Sent once the leftovers of earlier boots are dead. The engine takes back at once whatever those boots held."""
 FIND_DISPOSABLE = Call(ENGINE, "sandboxes.disposable", Workspaces, Disposable, {SANDBOX})
 """Those of these workspaces whose queues closed longer ago than the retention time, and whose commits the train has."""
+FIND_OUTDATED_CACHES = Call(ENGINE, "sandboxes.outdated_caches", CacheGenerations, CacheGenerations, {SANDBOX})
+"""Those of these that were cleared, or whose project was removed."""
 CLAIM = Call(ENGINE, "orders.claim", Asking, Claimed, {SANDBOX}, (LeaseLost,))
 """Raises `LeaseLost` if this boot has not joined, or another has since."""
 RENEW = Call(ENGINE, "orders.renew", Renewal, Renewed, {SANDBOX})

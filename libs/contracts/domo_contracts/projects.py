@@ -287,6 +287,7 @@ CHANGE_PROJECT = Command(
     ENGINE, "projects.change", ByName[ProjectChange], Project, {GATEWAY}, (InUse, *_PROBING), timeout=68
 )
 REMOVE_PROJECT = Command(ENGINE, "projects.remove", ByName[Nothing], Nothing, {GATEWAY}, (NotFound, InUse))
+CLEAR_CACHES = Command(ENGINE, "projects.clear_caches", ByName[Nothing], Nothing, {GATEWAY}, (NotFound,))
 GET_FORGE_REPORT = Call(
     ENGINE, "projects.forge", ByName[Nothing], ForgeReport, {GATEWAY}, (WrongState, *_PROBING), timeout=30
 )

@@ -18,6 +18,7 @@ from domo_contracts.runs import Usage
 from domo_contracts.values import (
     AsSaved,
     ById,
+    ByName,
     Commit,
     GitPath,
     Id,
@@ -38,6 +39,12 @@ class QueueKind(StrEnum):
     CONVERSATION = "conversation"
     CRON = "cron"
     PIPELINE = "pipeline"
+    TRIAL = "trial"
+    """The project's `setup` and `check`, tried on the base. It has no steps."""
+
+
+ERRANDS = (QueueKind.CRON, QueueKind.TRIAL)
+"""The kinds that cannot be edited, and are listed only when asked for."""
 
 
 class QueueOrigin(StrEnum):
@@ -408,6 +415,7 @@ class StepReviewed(QueueEvent):
 _STATE = (NotFound, WrongState)
 
 PROPOSE_QUEUE = Command(ENGINE, "queues.propose", NewQueue, Queue, {GATEWAY}, (NotFound,))
+TRY_PROJECT = Command(ENGINE, "projects.try", ByName[Nothing], Queue, {GATEWAY}, _STATE)
 CONTEST_QUEUE = Command(ENGINE, "queues.contest", Contest, Queue, {GATEWAY}, _STATE)
 CHANGE_QUEUE = Command(ENGINE, "queues.change", ById[QueueChange], Queue, {GATEWAY}, (*_STATE, PushBegun))
 ACCEPT_QUEUE = Command(ENGINE, "queues.accept", ById[Acceptance], Queue, {GATEWAY}, _STATE)

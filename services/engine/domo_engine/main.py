@@ -22,6 +22,7 @@ from domo_engine import (
     roles,
     room,
     switches,
+    toolchains,
     train,
     usage,
 )
@@ -61,6 +62,7 @@ ROUTES = [
         *(train, provenance, reverting, intake),
         *(cron, sandboxes, bookings, tokens, agent_documents, agent_queues, proposals, room),
         *(cases, asking, deciding),
+        toolchains,
     )
 ]
 

@@ -119,6 +119,8 @@ async def change(ctx: Ctx, request: ByName[api.ProjectChange]) -> api.Project:
         raise InUse(f"The cron job '{job.name}' replaces the document '{job.document}'. Give it another first.")
     for field, value in changes.items():
         setattr(project, field, value)
+    if changes.keys() & {"caches", "repo", "base"}:
+        project.cache_generation += 1
     if changes:
         ctx.tx.emit(api.ProjectChanged(project=project.name, fields=sorted(changes)))
     return project_view(project)

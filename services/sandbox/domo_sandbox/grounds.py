@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from domo_sandbox.cage.cages import Cages
 from domo_sandbox.cage.network import Network
 from domo_sandbox.resources.watch import Instruments
 from domo_sandbox.settings import SandboxSettings
+from domo_sandbox.toolchains.caches import Archives, ToolCaches
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.repositories import Caches, Door
 from domo_sandbox.workspaces.workspace import Workspace, remove_workspace
@@ -25,6 +26,7 @@ class Grounds:
     def __init__(self, settings: SandboxSettings, folder: Path, cages: Cages) -> None:
         self.settings = settings
         self.caches = Caches(folder)
+        self.archives = Archives(folder)
         self.folder = folder
         self.cages = cages
         self.instruments = Instruments()
@@ -40,6 +42,10 @@ class Grounds:
             return self.workspace(checkout)
         root, cache = self.scratch(order.lease), self.caches.path(checkout)
         return Workspace(root, cache, self.cages, self.private, checkout, disposable=True)
+
+    def tool_caches(self, order: Execute, workspace: Workspace, notice: Callable[[str], None]) -> ToolCaches:
+        folder = self.archives.folder(order.checkout.project_id, order.terms.cache_generation)
+        return ToolCaches(workspace, order.terms, folder, self.folder / "scratch", notice)
 
     def _root(self, name: str) -> Path:
         return self.folder / "work" / name

@@ -9,7 +9,7 @@ import structlog
 
 from domo_contracts.calls import SANDBOX
 from domo_contracts.log_ins import RUN_DEVICE_LOG_IN
-from domo_contracts.orders import WAKE_TO_CLAIM
+from domo_contracts.orders import WAKE_TO_CLAIM, WAKE_TO_DISPOSE
 from domo_contracts.runs import RunStopping
 from domo_runtime.bus import connected
 from domo_runtime.loops import background
@@ -31,6 +31,8 @@ async def running(settings: SandboxSettings) -> AsyncIterator[Sandbox]:
         sandbox = Sandbox(bus, grounds, cage, orders)
         for event in WAKE_TO_CLAIM:
             await bus.watch(event.subject(), sandbox.claiming.wake)
+        for event in WAKE_TO_DISPOSE:
+            await bus.watch(event.subject(), sandbox.disposing.wake)
         await bus.watch(RunStopping.subject(), sandbox.renewing.wake)
         await bus.serve(RUN_DEVICE_LOG_IN, partial(device.begin, bus, grounds, orders))
         await bus.report_ready()

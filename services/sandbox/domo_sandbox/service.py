@@ -19,10 +19,12 @@ from domo_contracts.orders import (
     CLAIM,
     CLAIM_SECONDS,
     FIND_DISPOSABLE,
+    FIND_OUTDATED_CACHES,
     HANDED_OVER,
     JOIN,
     RENEW,
     Asking,
+    CacheGenerations,
     Cage,
     Execute,
     HandOver,
@@ -78,7 +80,8 @@ class Sandbox:
         self._lease_seconds = 0.0
         self.claiming = Loop("claim", self._claim, every=CLAIM_SECONDS)
         self.renewing = Loop("renew", self._renew, every=3600)
-        tasks.start(Loop("dispose", self._dispose, every=60).run())
+        self.disposing = Loop("dispose", self._dispose, every=60)
+        tasks.start(self.disposing.run())
 
     async def shut_down(self) -> None:
         """Ends every run, and gives the engine a moment to hear of it."""
@@ -116,6 +119,9 @@ class Sandbox:
             for name in (await self._bus.call(FIND_DISPOSABLE, asking)).names:
                 await self._grounds.dispose(name)
                 log.info("workspace removed", workspace=name)
+        if held := self._grounds.archives.held():
+            outdated = await self._bus.call(FIND_OUTDATED_CACHES, CacheGenerations(items=held))
+            await self._grounds.archives.remove(outdated.items)
 
     def _execute(self, order: Execute) -> None:
         log.info("run claimed", run=order.lease.run, queue=order.checkout.queue)

@@ -36,6 +36,7 @@ CREATE TABLE projects (
     hosts text[] NOT NULL,
     read_paths text[] NOT NULL,
     caches text[] NOT NULL,
+    cache_generation bigint NOT NULL,
     unix_sockets boolean NOT NULL,
     memory_mb bigint NOT NULL,
     processes bigint NOT NULL,
@@ -160,7 +161,8 @@ CREATE TABLE queues (
     CONSTRAINT closed_queue_has_outcome CHECK ((phase = 'closed') = (outcome IS NOT NULL)),
     CONSTRAINT accepted_queue_has_cap CHECK (phase IN ('proposed', 'closed') OR steps_cap IS NOT NULL),
     CONSTRAINT accepted_queue_has_agent CHECK (
-        phase IN ('proposed', 'closed') OR agent_id IS NOT NULL OR role_name = 'free' OR kind IN ('cron', 'pipeline')
+        phase IN ('proposed', 'closed') OR agent_id IS NOT NULL OR role_name = 'free'
+        OR kind IN ('cron', 'pipeline', 'trial')
     ),
     CONSTRAINT pipeline_has_task CHECK ((kind = 'pipeline') = (task IS NOT NULL)),
     CONSTRAINT cron_queue_has_job CHECK ((kind = 'cron' OR origin = 'cron') = (job_id IS NOT NULL))

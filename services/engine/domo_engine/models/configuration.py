@@ -54,6 +54,7 @@ class ProjectRow(Base):
     hosts: Mapped[list[str]]
     read_paths: Mapped[list[str]]
     caches: Mapped[list[str]]
+    cache_generation: Mapped[int] = mapped_column(default=0)
     unix_sockets: Mapped[bool]
     memory_mb: Mapped[int]
     processes: Mapped[int]

@@ -61,7 +61,7 @@ class QueueRow(Base):
         CheckConstraint("phase IN ('proposed', 'closed') OR steps_cap IS NOT NULL", name="accepted_queue_has_cap"),
         CheckConstraint(
             "phase IN ('proposed', 'closed') OR agent_id IS NOT NULL OR role_name = 'free' "
-            "OR kind IN ('cron', 'pipeline')",
+            "OR kind IN ('cron', 'pipeline', 'trial')",
             name="accepted_queue_has_agent",
         ),
         CheckConstraint("(kind = 'cron' OR origin = 'cron') = (job_id IS NOT NULL)", name="cron_queue_has_job"),

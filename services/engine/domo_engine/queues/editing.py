@@ -36,7 +36,7 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
     if queue.kind == api.QueueKind.PIPELINE:
         if queue.phase != Phase.PROPOSED and changes.model_fields_set & {"steps", "agent", "role"}:
             raise WrongState(f"Pipeline {queue.id} is under way, and keeps its task and its agents. Send it a message.")
-    elif queue.kind == api.QueueKind.CRON or changes.model_fields_set & {"steps", "after"}:
+    elif queue.kind in api.ERRANDS or changes.model_fields_set & {"steps", "after"}:
         refuse_unless_work(queue, "cannot be edited so")
     if changes.agent or changes.role:
         await recast(tx, queue, changes.role, changes.agent, pushed)

@@ -7,6 +7,7 @@ from domo_engine.models import Phase, QueueRow
 
 _INSTEAD = {
     QueueKind.CRON: "Change its job instead",
+    QueueKind.TRIAL: "Change the project, and try it again",
     QueueKind.CONVERSATION: "Send it a message instead",
     QueueKind.PIPELINE: "Send it a message, or decide on its findings",
 }

@@ -26,7 +26,7 @@ from domo_runtime.routes import Routes
 routes = Routes[Engine]()
 
 OPERATOR = "operator"
-_MODES = {QueueKind.CONVERSATION: CheckoutMode.BASE, QueueKind.CRON: CheckoutMode.THROWAWAY}
+_MODES = {QueueKind.CONVERSATION: CheckoutMode.BASE, **dict.fromkeys(api.ERRANDS, CheckoutMode.THROWAWAY)}
 _PIPELINE_CAP = 20
 """Suggested until Agora knows better."""
 

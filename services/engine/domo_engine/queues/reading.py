@@ -25,9 +25,7 @@ async def get(ctx: Ctx, request: ById[Nothing]) -> api.Queue:
 @routes.handle(api.LIST_QUEUES)
 async def list_all(ctx: Ctx, filters: api.QueueQuery) -> Page[api.Queue]:
     await ctx.tx.snapshot()
-    query = select(QueueRow).where(
-        QueueRow.kind == filters.kind if filters.kind else QueueRow.kind != api.QueueKind.CRON
-    )
+    query = select(QueueRow).where(QueueRow.kind == filters.kind if filters.kind else QueueRow.kind.not_in(api.ERRANDS))
     if filters.q:
         query = query.where(await found_by(ctx.tx, filters.q))
     if filters.project:

@@ -30,6 +30,7 @@ from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow, RunRow, StepRow
 from domo_engine.queues import store
 from domo_engine.queues.moves import DERIVED_HOLDS, Move, NextStep, Plan, Standing, plan
 from domo_engine.queues.rounds import begin_round, end_round, needs_audit, owes_audit
+from domo_engine.runs.checks import advance_trial
 from domo_engine.spending import over_budget
 from domo_engine.switches import switches
 from domo_runtime.database import Tx
@@ -45,7 +46,9 @@ async def settle(tx: Tx, queue: QueueRow) -> None:
         await reopen(tx, queue)
     if queue.phase == Phase.PROPOSED and queue.triage:  # Nothing holds a proposal: its triage just waits.
         await _offer(tx, queue, plan(await _standing(tx, queue)).offered)
-    while queue.phase == Phase.OPEN:
+    if queue.kind == QueueKind.TRIAL and queue.phase == Phase.OPEN and (outcome := await advance_trial(tx, queue)):
+        await close(tx, queue, outcome)
+    while queue.phase == Phase.OPEN and queue.kind != QueueKind.TRIAL:
         planned = plan(await _standing(tx, queue))
         store.release(tx, queue, *(kind for move, kind in DERIVED_HOLDS.items() if move != planned.move))
         await _offer(tx, queue, planned.offered)

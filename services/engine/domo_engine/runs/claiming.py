@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select
 from sqlalchemy.orm import aliased
 
-from domo_contracts.orders import Claimed, Execute, HandOver, Lease, Terms
+from domo_contracts.orders import Claimed, Execute, HandOver, Lease
 from domo_contracts.queues import HoldKind
 from domo_contracts.runs import RunKind, RunStarted, RunState
 from domo_engine.inbox import DISK
@@ -23,7 +23,7 @@ from domo_engine.models import (
 from domo_engine.queues.store import locked_queue
 from domo_engine.roles import role_view
 from domo_engine.runs.leases import revoke
-from domo_engine.runs.tasks import check_task, checkout_of, setup_of, take_step
+from domo_engine.runs.tasks import check_task, checkout_of, setup_of, take_step, terms_of
 from domo_engine.sandboxes.store import fit_for_work, has_less_than, is_short_of_space, mind_space
 from domo_engine.spending import day_used_up
 from domo_engine.switches import SLOTS_LOCK, chosen, running_by_lane, switches
@@ -79,7 +79,7 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
         proxy_token=proxy_token,
         checkout=checkout,
         role=role_view(queue.role_in(queue.workspace_of(run))),
-        terms=Terms.model_validate(queue.project, from_attributes=True),
+        terms=terms_of(queue, run),
         setup=setup_of(queue, run),
         command_seconds=queue.project.command_seconds,
         task=await take_step(tx, queue, run) if run.kind == RunKind.STEP else check_task(queue, run),

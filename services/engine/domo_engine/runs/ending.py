@@ -53,6 +53,7 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
 
     if run.kind == RunKind.CHECK:
         _close_run(queue, run)
+        run.commit = run.commit or ending.commit
         is_awaited = queue.with_agora if run.check_attempt is None else queue.phase == Phase.LANDING
         if is_awaited and run.cause not in VERDICTS:
             after = await _sequel(tx, queue, run, "", reminded=False)

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from domo_contracts.agents import Agent, Harness
-from domo_contracts.orders import Checkout, CheckoutMode, CheckTask, StepTask
+from domo_contracts.orders import Checkout, CheckoutMode, CheckTask, StepTask, Terms
 from domo_contracts.queues import QueueKind, StepState
 from domo_contracts.repositories import candidate_ref, queue_ref, work_ref
 from domo_contracts.runs import RunKind
@@ -58,9 +58,13 @@ def setup_of(queue: QueueRow, run: RunRow) -> str | None:
     return None if queue.is_bare(run) else queue.project.setup
 
 
+def terms_of(queue: QueueRow, run: RunRow) -> Terms:
+    """What gets no supplied files gets no caches either, into which `setup` may have copied them."""
+    terms = Terms.model_validate(queue.project, from_attributes=True)
+    return terms.model_copy(update={"caches": []}) if queue.is_bare(run) else terms
+
+
 def check_task(queue: QueueRow, run: RunRow) -> CheckTask:
-    assert run.commit is not None
-    assert run.check_command is not None
     return CheckTask(commit=run.commit, ref=ref_of(queue, run), command=run.check_command)
 
 

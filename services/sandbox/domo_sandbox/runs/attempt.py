@@ -33,6 +33,8 @@ from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
 from domo_sandbox.runs.relayed import Relayed
 from domo_sandbox.runs.transcript import Transcript
+from domo_sandbox.toolchains import read_paths
+from domo_sandbox.toolchains.denials import Complaints
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.export import export
 from domo_sandbox.workspaces.preparation import Preparation
@@ -40,11 +42,6 @@ from domo_sandbox.workspaces.preparation import Preparation
 T = TypeVar("T")
 
 _GRACE_SECONDS = 10
-_CANNOT_EXECUTE = (126, 127)
-_OUT_OF_REACH = (
-    " A program was not found, or may not be run. The cage hides those outside the system's folders, such as in the "
-    "operator's home, until the operator adds their folder to the `read_paths` of role {role}."
-)
 
 
 @dataclass(frozen=True)
@@ -74,9 +71,12 @@ class Attempt:
         self._grounds = grounds
         self._transcript = transcript
         self._on_session = on_session
+        self._read_paths = [*order.terms.read_paths, *order.role.read_paths]
         self._halt: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
         self._workspace = grounds.workspace_for(order)
         self._watch = Watch(order.terms, self._workspace.root, grounds.instruments)
+        self._caches = grounds.tool_caches(order, self._workspace, transcript.notice)
+        self._complaints = Complaints(transcript.redactor)
         self._driver: Driver | None = None
         self.seconds = 0.0
         """How long the agent itself ran."""
@@ -119,8 +119,11 @@ class Attempt:
             self._transcript.add(Entry(kind=EntryKind.PROMPT, text=task.prompt))
         await self._unless_halted(self._prepare())
         # Only a shell can use what `setup` installs.
-        if Tool.SHELL in self._order.role.tools and (failure := await self._set_up()):
-            return replace(failure, last_words="")
+        if Tool.SHELL in self._order.role.tools and self._order.setup:
+            if failure := await self._set_up():
+                return replace(failure, last_words="")
+            await self._unless_halted(self._caches.keep())
+        self._workspace.record_touched()
         ticket, redactor = self._order.ticket, self._transcript.redactor
         async with lent(task.agent, secrets, self._bus, ticket, redactor, self._workspace.home) as loan:
             return await self._agent(task, loan)
@@ -158,6 +161,9 @@ class Attempt:
         self._driver = driver
         clocks = Clocks(task, self._bus, self._order.lease, driver.usage)
         ended = await self._watched(job, task.agent.name, driver, clocks)
+        if denials := await self._denials(job, ended):
+            text = "\n".join(["The cage may have been in the agent's way:", *denials])
+            self._transcript.add(Entry(kind=EntryKind.NOTICE, text=text, failed=True))
         conclusion = loan.explained(driver.conclude(ended.code, ended.output))
         if halt := ended.halt:
             conclusion = replace(conclusion, cause=halt.cause, detail=halt.detail, resets_at=None)
@@ -167,6 +173,9 @@ class Attempt:
         def read_line(line: str) -> Sequence[Entry] | None:
             entries = driver.read(line)
             clocks.follow_calls(entries or ())
+            for entry in entries or ():
+                if entry.kind == EntryKind.TOOL_RESULT:
+                    self._complaints.hear(entry.text)
             if driver.session_id:
                 self._on_session(driver.session_id)
             return entries
@@ -189,7 +198,12 @@ class Attempt:
 
     async def _check(self, task: CheckTask) -> Conclusion:
         await self._unless_halted(self._prepare())
-        return await self._set_up() or await self._command("check", task.command)
+        if failure := await self._set_up():
+            return failure
+        conclusion = await self._command("check", task.command) if task.command else Conclusion(EndCause.FINISHED, None)
+        if conclusion.cause in (EndCause.FINISHED, EndCause.FAILED):
+            await self._unless_halted(self._caches.keep())
+        return conclusion
 
     async def _secrets(self, task: StepTask) -> dict[str, str]:
         if not task.agent.secrets:
@@ -210,6 +224,7 @@ class Attempt:
                 notice(f"Withheld from the auditor: {', '.join(self.reading.withheld)}")
             return
         self.commit = await preparation.carry_out()
+        await self._caches.give()
         if self._order.checkout.mode == CheckoutMode.COPY:
             self.reading = Reading(tree=await self._workspace.tree())
 
@@ -225,7 +240,7 @@ class Attempt:
             return None
         if conclusion.cause in (EndCause.FAILED, EndCause.TIMED_OUT):
             end = conclusion.last_words[-2000:].strip()
-            detail = f"{conclusion.detail} " + (f"The end of its output:\n{end}" if end else "It printed nothing.")
+            detail = f"{conclusion.detail}\n" + (f"The end of its output:\n{end}" if end else "It printed nothing.")
             return replace(conclusion, cause=EndCause.SETUP_FAILED, detail=detail)
         return conclusion
 
@@ -242,14 +257,18 @@ class Attempt:
             return Conclusion(EndCause.TIMED_OUT, f"{what} did not finish in {seconds} seconds.", ended.output)
         if ended.code:
             how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed by signal {-ended.code}"
-            hint = _OUT_OF_REACH.format(role=self._order.role.name) if ended.code in _CANNOT_EXECUTE else ""
-            return Conclusion(EndCause.FAILED, f"{what} {how}.{hint}", ended.output)
+            denials = await self._denials(job, ended)
+            return Conclusion(EndCause.FAILED, "\n".join([f"{what} {how}.", *denials]), ended.output)
         return Conclusion(EndCause.FINISHED, None, ended.output)
+
+    async def _denials(self, job: Job, ended: _Exit) -> list[str]:
+        self._complaints.hear(ended.output)
+        return await asyncio.to_thread(self._complaints.explained, job.policy, self._order.role.name)
 
     async def _run(self, job: Job, output: Output, seconds: float | None, who: str) -> _Exit:
         self._refuse_if_halted()
         halt, watch = None, self._watch
-        job = replace(job, largest_file=watch.largest_file())
+        job = replace(job, largest_file=watch.largest_file(), env={**read_paths.variables(self._read_paths), **job.env})
         async with (
             self._workspace.cages.started(job, watch.counting(output.stdout), watch.counting(output.stderr)) as caged,
             watch.over(caged.supervisor),
@@ -287,15 +306,16 @@ class Attempt:
 
     def _policy(self, read: Iterable[Path] = (), path: Sequence[Path] = ()) -> Policy:
         """The launcher carves what is private out of a folder above it. A path inside something private is refused."""
-        wanted = [*map(Path, self._order.role.read_paths), *read]
-        policy = self._workspace.policy(wanted, path)
+        wanted = [*map(Path, self._read_paths), *read]
+        policy = self._workspace.policy(wanted, [*path, *read_paths.program_folders(self._read_paths)])
         hidden = policy.hidden()
         for item in wanted:
             if within(real(item), hidden) and not within(real(item), [self._workspace.root]):
                 raise RunRefused(
                     EndCause.CANNOT_START,
                     f"No worker may read {item}: it belongs to a key store or to the stack's own files. Move what "
-                    f"the run needs elsewhere, and change role {self._order.role.name} or the agent's command.",
+                    f"the run needs elsewhere, and change the read paths of the project or of role "
+                    f"{self._order.role.name}, or the agent's command.",
                 )
         return policy
 

@@ -1,6 +1,7 @@
 """The sandbox's folder. Modes are always set outright, since the operator's umask may shut the workers' user out.
 
 cache/PROJECT.git   the base alone, with its Git LFS files and the project's submodules
+tool-caches/P.GEN/  one generation of the caches of project P's tools
 work/QUEUE/         a queue's own workspace
 work/QUEUE.NAME/    one for Agora's turns
 aside/QUEUE-TIME/   a stale workspace with unsaved work

@@ -51,6 +51,8 @@ class Preparation:
         if new:
             await workspace.remove()
             await self._make(base, start)
+            if start is None:
+                workspace.record_untouched()
         elif checkout.mode in _FOLLOWING:
             await self._follow(base, start)
         else:
@@ -78,7 +80,7 @@ class Preparation:
     def _start(self) -> Start | None:
         checkout, task = self.order.checkout, self.order.task
         if isinstance(task, CheckTask):
-            return Start(task.commit, task.ref)
+            return Start(task.commit, task.ref) if task.commit else None
         if checkout.commit:
             return Start(checkout.commit, work_ref(checkout.queue, checkout.commit))
         if checkout.head and self._is_workers():
@@ -103,7 +105,7 @@ class Preparation:
 
     async def _base(self, new: bool) -> Base:
         checkout, door = self.order.checkout, self.grounds.door(self.order)
-        if not isinstance(self.order.task, CheckTask) and checkout.commit is None:
+        if not (isinstance(self.order.task, CheckTask) and self.order.task.commit) and checkout.commit is None:
             if new:
                 self.notice(f"Making a workspace for {checkout.project}.")
             if new or checkout.mode == CheckoutMode.BASE:
@@ -124,6 +126,8 @@ class Preparation:
             await workspace.make(self.order.checkout, base, start.commit, git.folder)
 
     async def _follow(self, base: Base, start: Start | None) -> None:
+        if start:
+            self.workspace.record_touched()
         try:
             await self.workspace.follow(self.order.checkout, base, (start or base).commit)
         except GitFailed:  # The commit is new to it, or the worker broke it: even a reader can change the files' modes.

@@ -187,6 +187,16 @@ class Workspace:
         """None while one runs: if it fails halfway, the one before it no longer holds either."""
         self._set_up.write_bytes((command or "").encode())
 
+    def is_untouched(self) -> bool:
+        """It has only ever held commits of the base, and no agent has run in it."""
+        return (self.root / "untouched").exists()
+
+    def record_untouched(self) -> None:
+        (self.root / "untouched").touch()
+
+    def record_touched(self) -> None:
+        (self.root / "untouched").unlink(missing_ok=True)
+
     async def empty_given(self) -> Path:
         """The folder that the next run can read but not change."""
         await folders.remove(self.root / "given")

@@ -6,7 +6,7 @@ from domo_contracts.agents import LIST_AGENTS
 from domo_contracts.documents import LIST_DOCUMENTS
 from domo_contracts.errors import RateLimited, RepositoryUnusable, VaultLocked
 from domo_contracts.projects import GET_FORGE_REPORT, GET_PROJECT, LIST_PROJECTS, ProjectSettings
-from domo_contracts.queues import LIST_QUEUES, QueueQuery
+from domo_contracts.queues import LIST_QUEUES, QueueKind, QueueQuery
 from domo_contracts.values import ByName, Name, Nothing, Paging
 from domo_contracts.vault import LIST_SECRETS
 from domo_gateway.paging import all_pages
@@ -43,6 +43,7 @@ async def project_page(show: Show, ask: Ask, name: Name) -> Response:
         documents=documents,
         unwritten=[wanted for wanted in project.min_docs if wanted not in written],
         queues=await ask(LIST_QUEUES, QueueQuery(project=name, limit=8)),
+        trials=(await ask(LIST_QUEUES, QueueQuery(project=name, kind=QueueKind.TRIAL, limit=1))).items,
         agents=await every(ask, LIST_AGENTS),
     )
 
