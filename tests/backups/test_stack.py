@@ -78,8 +78,7 @@ async def test_paused_queues_resume_their_sessions_after_a_restore_in_place_and_
     await in_thread("backup", stack.folder / "tuesday", "--home", stack.home)
     await in_thread("restore", stack.folder / "tuesday", "--volumes", env=volumes.env | unattended)
     await in_thread("backup", stack.folder / "wednesday", "--volumes", env=volumes.env)
-    for folder in (stack.home, stack.folder / "volumes"):
-        shutil.rmtree(folder)
+    shutil.rmtree(stack.home)  # The volumes stay, as an old home often does, and the cage is closed to them.
     stack.home = stack.user_home / "another place"
     await in_thread("restore", stack.folder / "wednesday", "--home", stack.home, env=unattended)
     assert {path.stat().st_uid for path in stack.home.glob("sandbox/work/*/home/key")} == {worker_ids()[0]}

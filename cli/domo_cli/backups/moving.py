@@ -11,6 +11,10 @@ _MADE_AGAIN = (
 )
 _REPOSITORIES = (".git", *(".git/modules" + "/*" * depth for depth in range(1, 6)))
 """A checkout's and its submodules'. Not `**`, which would descend as deep as a worker likes."""
+_NAMING_THE_CACHE = (
+    "home/.gitconfig",  # Git stops at an included file that it may not read, as one in the old place is.
+    *(f"checkout/{repository}/objects/info/alternates" for repository in _REPOSITORIES),
+)
 
 
 def move_projects(engine: Schema, old: Path, new: Path) -> None:
@@ -30,9 +34,8 @@ def move_workspaces(unpacked: Path, old: Path, new: Path) -> None:
             for pattern in _MADE_AGAIN:
                 for file in filter(_is_plain, workspace.glob(pattern)):
                     file.unlink()
-            # Each run mends these, but a hand-over may come first.
-            for repository in _REPOSITORIES:
-                for file in filter(_is_plain, workspace.glob(f"checkout/{repository}/objects/info/alternates")):
+            for pattern in _NAMING_THE_CACHE:
+                for file in filter(_is_plain, workspace.glob(pattern)):
                     file.write_bytes(file.read_bytes().replace(bytes(old), bytes(new)))
 
 
