@@ -36,6 +36,7 @@ _REQUEST_ID, _KEY, _BY, _ERROR, _WORKING = "Request-Id", "Idempotency-Key", "By"
 PULSE_SECONDS = 2
 """While it works on a long call, the owner says so this often. So a caller need not wait out the call's timeout."""
 _SILENCE_SECONDS = 10
+_NEW_KEY = "New-Key"
 _HEADER_ROOM = 1024
 _CONNECT_SECONDS = 30
 
@@ -55,6 +56,8 @@ class Incoming:
     """The idempotency key of a `Command`."""
     by: str | None
     """The operator's session or token. Only the gateway is believed."""
+    key_is_new: bool = False
+    """It was made for this very try, so no reply is stored under it."""
 
 
 class Bus:
@@ -81,6 +84,8 @@ class Bus:
         headers = {_REQUEST_ID: current_request_id() or uuid.uuid4().hex[:16]}
         if isinstance(call, Command):
             headers[_KEY] = key or uuid.uuid4().hex
+            if not key:
+                headers[_NEW_KEY] = "yes"
         if by:
             headers[_BY] = quote(by)
         # What was not set stays unset, so that a change can tell a missing field from a null.
@@ -91,6 +96,7 @@ class Bus:
             try:
                 return await self._ask(call, payload, headers)
             except Unavailable:
+                headers.pop(_NEW_KEY, None)
                 delay = next(delays)
                 if time.monotonic() + delay > deadline:
                     raise
@@ -155,7 +161,7 @@ class Bus:
         headers = message.headers or {}
         caller = Service(message.subject.rpartition(".")[2])
         by = unquote(headers[_BY]) if _BY in headers and caller is Service.GATEWAY else None
-        incoming = Incoming(caller, headers.get(_KEY), by)
+        incoming = Incoming(caller, headers.get(_KEY), by, _NEW_KEY in headers)
         with request_context(headers.get(_REQUEST_ID)), metrics.CALL_SECONDS.labels(call.owner, call.name).time():
             failure: DomoError | None = None
             try:

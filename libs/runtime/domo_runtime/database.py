@@ -5,15 +5,31 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, exc, func, make_url, select
-from sqlalchemy.dialects.postgresql import insert
+from pydantic_core import to_json
+from sqlalchemy import URL, ColumnElement, exc, func, make_url, text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 from domo_contracts.errors import Unavailable
 from domo_contracts.events import Event, Recorded
-from domo_runtime import tables
 from domo_runtime.fault_points import fault_point
 from domo_runtime.logs import conceal, current_request_id
+
+# Nearly every transaction runs some of these, and building a statement costs more than running it.
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+_READ_CURSOR = text("SELECT seq FROM cursors WHERE name = :name")
+_RAISE_CURSOR = text("""
+    INSERT INTO cursors (name, seq) VALUES (:name, :to)
+    ON CONFLICT (name) DO UPDATE SET seq = greatest(cursors.seq, excluded.seq) RETURNING seq
+""")
+_APPEND_EVENTS = text("""
+    WITH head AS (
+        INSERT INTO cursors (name, seq) VALUES ('head', :count)
+        ON CONFLICT (name) DO UPDATE SET seq = cursors.seq + excluded.seq RETURNING seq
+    )
+    INSERT INTO events (seq, source, type, at, queue, request_id, by, data)
+    SELECT head.seq - :count + ordinality, source, type, at, queue, request_id, by, data
+    FROM head, jsonb_populate_recordset(NULL::events, CAST(:events AS jsonb)) WITH ORDINALITY
+""")
 
 
 def driver_url(url: str) -> URL:
@@ -63,32 +79,21 @@ class Tx(AsyncSession):
 
     async def lock(self, name: str) -> None:
         """Take turns, until the commit, with every transaction that asks for this name."""
-        await self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+        await self.execute(_LOCK, {"name": name})
 
     async def cursor(self, name: str, *, lock: bool = False) -> int:
-        if lock:
-            return await self._raise_cursor(name, 0, tables.cursors.c.seq)
-        return await self.scalar(select(tables.cursors.c.seq).where(tables.cursors.c.name == name)) or 0
+        return await self.scalar(_RAISE_CURSOR if lock else _READ_CURSOR, {"name": name, "to": 0}) or 0
 
     async def move_cursor(self, name: str, to: int) -> None:
         """It never moves back."""
-        await self._raise_cursor(name, to, func.greatest(tables.cursors.c.seq, to))
-
-    async def _raise_cursor(self, name: str, first: int, then: ColumnElement[int]) -> int:
-        upsert = insert(tables.cursors).values(name=name, seq=first)
-        upsert = upsert.on_conflict_do_update(index_elements=["name"], set_={"seq": then})
-        seq: int = (await self.execute(upsert.returning(tables.cursors.c.seq))).scalar_one()
-        return seq
+        await self.execute(_RAISE_CURSOR, {"name": name, "to": to})
 
     async def write_events(self) -> None:
         # The head's row stays locked until the commit, so events are numbered in commit order, without gaps, and a
         # reader that follows a cursor can never pass one that commits late. It is the last lock that a
         # transaction takes, so it cannot be part of a deadlock.
         await self.flush()
-        count = len(self.emitted)
-        head = await self._raise_cursor("head", count, tables.cursors.c.seq + count)
-        rows = [{"seq": seq, **event} for seq, event in enumerate(self.emitted, start=head - count + 1)]
-        await self.execute(insert(tables.events), rows)
+        await self.execute(_APPEND_EVENTS, {"count": len(self.emitted), "events": to_json(self.emitted).decode()})
 
 
 class Database:
@@ -105,11 +110,11 @@ class Database:
             hide_parameters=True,
             connect_args={"connect_timeout": 5},
         )
-        self._on_events: list[Callable[[], None]] = []
+        self._on_events: list[tuple[Callable[[], None], type[Event] | None]] = []
 
-    def on_events(self, wake: Callable[[], None]) -> None:
-        """Call `wake` whenever this process has committed events."""
-        self._on_events.append(wake)
+    def on_events(self, wake: Callable[[], None], kind: type[Event] | None = None) -> None:
+        """Call `wake` whenever this process has committed events: of that kind, or of any."""
+        self._on_events.append((wake, kind))
 
     @asynccontextmanager
     async def begin(self) -> AsyncIterator[Tx]:
@@ -125,14 +130,14 @@ class Database:
             raise Unavailable(f"The database does not answer ({cause}). Try again shortly.") from error
         for event in tx.emitted:
             fault_point("committed", event["type"])
-        if tx.emitted:
-            tx.wakes[:0] = self._on_events
+        if types := {event["type"] for event in tx.emitted}:
+            tx.wakes[:0] = (wake for wake, kind in self._on_events if kind is None or kind.type in types)
         for wake in tx.wakes:
             wake()
 
     async def ping(self) -> None:
         async with self.begin() as tx:
-            await tx.execute(select(1))
+            await tx.execute(text("SELECT 1"))
 
     async def aclose(self) -> None:
         await self._engine.dispose()

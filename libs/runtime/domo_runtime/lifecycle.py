@@ -1,6 +1,7 @@
 """How a program of ours starts and stops."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
@@ -15,6 +16,9 @@ async def until_signalled(program: AbstractAsyncContextManager[object]) -> None:
 
     async def live() -> None:
         async with program:
+            # What starting has made is there to stay. A full collection would stop every request to walk through it.
+            gc.collect()
+            gc.freeze()
             await asyncio.Future()
 
     await unless_signalled(live())

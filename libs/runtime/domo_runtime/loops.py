@@ -23,13 +23,17 @@ def backoff(first: float = 0.1, most: float = 5) -> Iterator[float]:
 class Loop:
     """Calls `tick` at the start, when woken, and after `every` seconds, or sooner if `tick` returns fewer.
 
-    A wake-up during a tick causes one more. A tick that raises is logged and tried again.
+    A wake-up during a tick causes one more. A tick that raises is logged and tried again. After a tick it rests for
+    `gather` seconds, so that a burst of wake-ups shares the next.
     """
 
-    def __init__(self, name: str, tick: Callable[[], Awaitable[float | None]], *, every: float) -> None:
+    def __init__(
+        self, name: str, tick: Callable[[], Awaitable[float | None]], *, every: float, gather: float = 0
+    ) -> None:
         self._name = name
         self._tick = tick
         self._every = every
+        self._gather = gather
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
@@ -55,6 +59,8 @@ class Loop:
             # Python 3.11's `wait_for`, which libraries use, drops a cancellation that comes with its result.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
+            if self._gather:
+                await asyncio.sleep(self._gather)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._woken.wait()

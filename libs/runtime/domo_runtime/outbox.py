@@ -7,7 +7,7 @@ it is made again, and consumers read what they missed from the table.
 import nats.errors
 from nats.js.api import StreamConfig
 from nats.js.errors import APIError
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from domo_contracts.calls import Service
 from domo_contracts.errors import Unavailable
@@ -17,11 +17,13 @@ from domo_runtime.database import Database, Tx
 from domo_runtime.fault_points import fault_point
 from domo_runtime.loops import Loop
 from domo_runtime.metrics import sampled_gauge
-from domo_runtime.tables import events
+from domo_runtime.tables import cursors, events
 
 _BATCH = 200
 _EXISTS_WITH_OTHER_SETTINGS = 10058
 _LAG = sampled_gauge("domo_outbox_lag_events", "Events that are stored, and not yet published.", "service")
+_RELAYED = func.coalesce(select(cursors.c.seq).where(cursors.c.name == "relayed").scalar_subquery(), 0)
+_UNRELAYED = select(events).where(events.c.seq > _RELAYED).order_by(events.c.seq).limit(_BATCH)
 
 
 def stream_name(source: Service) -> str:
@@ -50,7 +52,7 @@ class Relay:
 
     async def tick(self) -> float | None:
         async with self._database.begin() as tx:
-            batch = await read_events(tx, after=await tx.cursor("relayed"), limit=_BATCH)
+            batch = [Recorded.model_validate(row._asdict()) for row in await tx.execute(_UNRELAYED)]
         try:
             await self._publish(batch)
         except nats.errors.Error as error:

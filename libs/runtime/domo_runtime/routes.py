@@ -17,6 +17,7 @@ from domo_runtime.tables import commands
 S = TypeVar("S")
 
 KEY_SECONDS = 7 * 24 * 3600
+_STORE_REPLY = commands.insert()
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class Route(Generic[S, Request, Reply]):
 
         key = f"{self.call.subject(incoming.caller)} {incoming.key}"
         fingerprint = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).digest()
-        if stored := await self._stored(database, key, fingerprint):
+        if not incoming.key_is_new and (stored := await self._stored(database, key, fingerprint)):
             return stored
         try:
             async with database.begin() as tx:
                 reply = await self._handle(service, tx, incoming, request)
                 row = {"key": key, "fingerprint": fingerprint, "reply": reply.model_dump_json()}
-                await tx.execute(commands.insert(), row)
+                await tx.execute(_STORE_REPLY, row)
         except (DomoError, IntegrityError):
             # A twin of this request may have committed meanwhile, and be the very reason for the failure.
             if stored := await self._stored(database, key, fingerprint):

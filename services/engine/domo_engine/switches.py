@@ -20,7 +20,9 @@ IN_A_CAGE = (LIVE_RUN, RunRow.state == RunState.RUNNING, RunRow.kind != RunKind.
 
 
 async def switches(tx: Tx) -> Switches:
-    return await tx.get_one(Switches, 1)
+    """Read once in a transaction. A session holds its rows weakly, and would read it again for each question."""
+    tx.info["switches"] = row = await tx.get_one(Switches, 1)
+    return row
 
 
 async def chosen(tx: Tx) -> api.SettingsChange:

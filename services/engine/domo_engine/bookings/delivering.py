@@ -12,7 +12,6 @@ from domo_engine.bookings.store import locked_booking, named_booking, refuse_if_
 from domo_engine.deliveries.callers import Caller, Work
 from domo_engine.deliveries.recording import is_recorded, record_delivery
 from domo_engine.models import DocumentRow, QueueRow, StepRow
-from domo_engine.queues.store import read_queue
 from domo_engine.runs.ending import end_run, finish_hand_over
 from domo_engine.service import Ctx
 from domo_runtime.database import Tx
@@ -27,8 +26,8 @@ _VERDICTS = {
 async def deliver_booking(ctx: Ctx, caller: Caller, delivery: Delivery) -> Receipt:
     async with ctx.service.database.begin() as tx:
         run = await named_booking(tx, caller.agent, delivery.booking)
-        queue = await read_queue(tx, run.queue_id)
-    query = CommitQuery(project_id=queue.project_id, queue=queue.id, commit=None, paths=delivery.artifacts)
+        project_id = (await tx.scalars(select(QueueRow.project_id).where(QueueRow.id == run.queue_id))).one()
+    query = CommitQuery(project_id=project_id, queue=run.queue_id, commit=None, paths=delivery.artifacts)
     facts = await ctx.service.bus.call(INSPECT_COMMIT, query)
     if delivery.commit and (facts.start or "").startswith(delivery.commit):
         delivery = delivery.model_copy(update={"commit": None})  # The branch is where it began: nothing was changed.

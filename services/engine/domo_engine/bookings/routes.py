@@ -1,6 +1,8 @@
 """Listing free steps, booking and releasing them, and the operator's view of that."""
 
-from sqlalchemy import BigInteger, Select, func, literal, or_, select, tuple_
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import BigInteger, Select, exists, func, literal, or_, select, tuple_
 from sqlalchemy.orm import aliased
 
 from domo_contracts import bookings as api
@@ -26,7 +28,7 @@ from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.service import Ctx, Engine
 from domo_engine.switches import SLOTS_LOCK, chosen
-from domo_runtime.database import Tx, seconds_from_now
+from domo_runtime.database import Tx
 from domo_runtime.paging import number_cursor, page_of, page_rows
 from domo_runtime.routes import Routes
 
@@ -81,9 +83,10 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
     taken = AlreadyBooked(f"Another agent holds step {wanted.step}. Take another.")
     await tx.lock(SLOTS_LOCK)
     # The losers of a race take this lock one by one, so they are turned away before the queue is loaded.
-    if await tx.scalar(its_queue.join(RunRow, RunRow.step_id == StepRow.id).where(HELD, RunRow.agent != agent.name)):
+    by_another = exists().where(RunRow.step_id == StepRow.id, HELD, RunRow.agent != agent.name).label("by_another")
+    if (found := (await tx.execute(its_queue.add_columns(by_another))).first()) and found.by_another:
         raise taken
-    queue = await store.locked_queue(tx, queue_id) if (queue_id := await tx.scalar(its_queue)) else None
+    queue = await store.locked_queue(tx, found[0]) if found else None
     # It may have been edited while we waited for its lock.
     if queue is None or not await tx.scalar(its_queue):
         raise NotFound(f"There is no step {wanted.step} for you. List the free steps again.")
@@ -96,24 +99,24 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
     if run is None or run.kind != RunKind.BOOKING or run.step_id != step.id:
         why = "its turn has not come" if step.to_do else f"it is {step.state}"
         raise WrongState(f"Step {step.id} is not free: {why}. List the free steps again.")
+    now = (await tx.execute(select(func.now()))).scalar_one()
     if run.state == RunState.WAITING:
-        await _begin(tx, agent, queue, run)
+        await _begin(tx, agent, queue, run, now)
     elif run.agent != agent.name:
         raise taken
-    run.lease_until = (await tx.execute(select(seconds_from_now(wanted.ttl_seconds)))).scalar_one()
+    run.lease_until = now.astimezone(UTC) + timedelta(seconds=wanted.ttl_seconds)
     booking = _view(queue, run)
     tx.emit(api.StepBooked(queue=queue.id, step=step.id, run=run.id, agent=agent.name, expires_at=booking.expires_at))
     return api.Booked(unread=len(await store.undelivered_messages(tx, queue)), **booking.model_dump())
 
 
-async def _begin(tx: Tx, agent: AgentRow, queue: QueueRow, run: RunRow) -> None:
+async def _begin(tx: Tx, agent: AgentRow, queue: QueueRow, run: RunRow, now: datetime) -> None:
     if len((await tx.scalars(held_by(agent))).all()) >= limits.BOOKINGS_PER_AGENT:
         raise LimitReached(f"An agent may hold {limits.BOOKINGS_PER_AGENT} bookings. Deliver or release one first.")
     earlier = select(RunRow.agent).where(RunRow.workspace_id == run.workspace_id, RunRow.agent.is_not(None))
     if await tx.scalar(earlier.order_by(RunRow.id.desc()).limit(1)) != agent.name:
         queue.workspace.seen_documents = {}  # What another agent read is no licence to write over it.
-    now = (await tx.execute(select(func.now()))).scalar_one()
-    run.state, run.agent, run.started_at, run.lease_until = RunState.RUNNING, agent.name, now, now
+    run.state, run.agent, run.started_at = RunState.RUNNING, agent.name, now
     queue.step(run.step_id).state = StepState.RUNNING
 
 

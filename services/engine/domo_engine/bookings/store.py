@@ -70,6 +70,8 @@ async def named_booking(tx: Tx, agent: AgentRow, booking: int | None) -> RunRow:
 async def locked_booking(tx: Tx, run: RunRow) -> tuple[QueueRow, RunRow]:
     """The run as it is once its queue is locked, which ends it if it has expired."""
     queue = await locked_queue(tx, run.queue_id)
+    if live := queue.live_run(run.id):
+        return queue, live
     await tx.flush()
     return queue, await tx.get_one(RunRow, run.id, populate_existing=True)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import bindparam, func, or_, select, update
 
 from domo_contracts.agents import Tool
 from domo_contracts.assignments import Verb
@@ -16,6 +16,8 @@ from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.tokens import digest
 
 _SEEN_NOTED_SECONDS = 30
+_UNSEEN = or_(AgentRow.seen_at.is_(None), AgentRow.seen_at < seconds_from_now(-_SEEN_NOTED_SECONDS))
+_BY_TOKEN = select(AgentRow, _UNSEEN.label("unseen")).where(AgentRow.token_digest == bindparam("digest"))
 
 _COMMON = {Verb.ASSIGNMENT, Verb.NOTE, Verb.DOCUMENTS, Verb.READ_DOCUMENT, Verb.WRITE_DOCUMENT, Verb.PROPOSE}
 _FREE = frozenset({*_COMMON, Verb.DELIVER, Verb.FREE, Verb.BOOK, Verb.RELEASE})
@@ -68,12 +70,13 @@ def is_remote(token: str) -> bool:
 
 
 async def _remote_agent(tx: Tx, token: str) -> AgentRow:
-    agent = await tx.scalar(select(AgentRow).where(AgentRow.token_digest == digest(token)))
-    if agent is None:
+    found = (await tx.execute(_BY_TOKEN, {"digest": digest(token)})).first()
+    if found is None:
         raise _unknown()
-    stale = or_(AgentRow.seen_at.is_(None), AgentRow.seen_at < seconds_from_now(-_SEEN_NOTED_SECONDS))
-    seen = update(AgentRow).where(AgentRow.id == agent.id, stale).values(seen_at=func.now())
-    await tx.execute(seen.execution_options(synchronize_session=False))
+    agent: AgentRow = found[0]
+    if found.unseen:
+        seen = update(AgentRow).where(AgentRow.id == agent.id, _UNSEEN).values(seen_at=func.now())
+        await tx.execute(seen.execution_options(synchronize_session=False))
     return agent
 
 

@@ -11,6 +11,7 @@ import structlog
 from sqlalchemy import delete, extract, func, select, update
 
 from domo_contracts.errors import NotSent
+from domo_contracts.inbox import InboxOpened
 from domo_engine.models import ChannelRow, InboxRow, NotificationRow
 from domo_engine.notifications.channels import send_on
 from domo_engine.notifications.courier import SEND_SECONDS
@@ -35,7 +36,7 @@ class Notifier:
         self._due_at = func.greatest(NotificationRow.due_at, InboxRow.opened_at + timedelta(seconds=self._wait))
         self._busy: set[str] = set()
         self._loop = Loop("notifier", self._tick, every=60)
-        engine.database.on_events(self._loop.wake)
+        engine.database.on_events(self._loop.wake, InboxOpened)
 
     async def run(self) -> None:
         # What was due while the engine was down gets the same wait: the vault may be just about to unlock.

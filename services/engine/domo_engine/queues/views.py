@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 
-from sqlalchemy import func, select
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, func, select
 
 from domo_contracts import queues as api
 from domo_contracts.budgets import Spent
@@ -25,6 +25,15 @@ _HISTORY_CHARS = 600_000
 """With the steps to do, which are never cut, a queue of any length then fits in one message of the bus."""
 _NOTES_PER_STEP = 20
 
+_IDS = any_(bindparam("ids", type_=ARRAY(BigInteger)))
+_USAGE = select(RunRow.queue_id, *USAGE_SUMS).where(RunRow.queue_id == _IDS).group_by(RunRow.queue_id)
+_PLACE = func.row_number().over(order_by=(QueueRow.position, QueueRow.id)).label("place")
+_RANKED = select(QueueRow.id, _PLACE).where(UNCLOSED_QUEUE).subquery()
+_PLACES = select(_RANKED).where(_RANKED.c.id == _IDS)
+_NOTES = select(NoteRow).join(StepRow).where(StepRow.queue_id == _IDS).order_by(NoteRow.id)
+_MESSAGES = select(MessageRow).where(MessageRow.queue_id == _IDS).order_by(MessageRow.id)
+_CHILDREN = select(QueueRow).where(QueueRow.parent == _IDS).order_by(QueueRow.id)
+
 
 async def queue_view(tx: Tx, queue: QueueRow) -> api.Queue:
     return (await queue_views(tx, [queue]))[0]
@@ -32,26 +41,22 @@ async def queue_view(tx: Tx, queue: QueueRow) -> api.Queue:
 
 async def queue_views(tx: Tx, queues: Sequence[QueueRow]) -> list[api.Queue]:
     ids = [queue.id for queue in queues]
-    gaps = await document_gaps(tx, queues)
+    gaps, these = await document_gaps(tx, queues), {"ids": ids}
 
-    sums = select(RunRow.queue_id, *USAGE_SUMS).where(RunRow.queue_id.in_(ids))
-    totals = await tx.execute(sums.group_by(RunRow.queue_id))
+    totals = await tx.execute(_USAGE, these)
     usage = {row.queue_id: Usage.model_validate(row, from_attributes=True) for row in totals}
-
-    place = func.row_number().over(order_by=(QueueRow.position, QueueRow.id)).label("place")
-    ranked = select(QueueRow.id, place).where(UNCLOSED_QUEUE).subquery()
-    places = {row.id: row.place for row in await tx.execute(select(ranked).where(ranked.c.id.in_(ids)))}
+    has_place = any(queue.phase != Phase.CLOSED for queue in queues)
+    places = {row.id: row.place for row in await tx.execute(_PLACES, these)} if has_place else {}
 
     notes: defaultdict[int, list[NoteRow]] = defaultdict(list)
-    for note in await tx.scalars(select(NoteRow).join(StepRow).where(StepRow.queue_id.in_(ids)).order_by(NoteRow.id)):
+    for note in await tx.scalars(_NOTES, these):
         notes[note.step_id] = [*notes[note.step_id][1 - _NOTES_PER_STEP :], note]
     messages = defaultdict(list)
-    for message in await tx.scalars(select(MessageRow).where(MessageRow.queue_id.in_(ids)).order_by(MessageRow.id)):
+    for message in await tx.scalars(_MESSAGES, these):
         messages[message.queue_id].append(message)
 
     children = defaultdict(list)
-    offspring = select(QueueRow).where(QueueRow.parent.in_(ids)).order_by(QueueRow.id)
-    for child in (await tx.scalars(offspring)).unique():
+    for child in (await tx.scalars(_CHILDREN, these)).unique():
         children[child.parent].append(_child_view(child))
     spent, refused = await spent_by(tx, ids), await refused_in_queues(tx, ids)
     now = await tx.scalar(select(func.now())) if any(queue.booking for queue in queues) else None

@@ -7,7 +7,9 @@ stored transcript is: the head is kept, and after it the newest entries push out
 import asyncio
 import itertools
 import math
+import time
 from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import structlog
@@ -22,7 +24,8 @@ from domo_runtime.redaction import Redactor
 
 log = structlog.get_logger(__name__)
 
-_GATHER_SECONDS = 0.1
+_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.1, 1
+"""A chunk costs the engine the same whatever it holds. So a run that never pauses sends fewer, and larger ones."""
 _LABEL_CHARS = 200
 _ENTRY_OVERHEAD = 100
 """So that a flood of empty entries is bounded too."""
@@ -42,7 +45,7 @@ class Transcript:
         self._tail_weight = 0
         self._output = ""
         self._added = asyncio.Event()
-        self._closed = False
+        self._closed = asyncio.Event()
 
     def fit(self, text: str, limit: int) -> str:
         """Redacted first, so that no cut can leave half a secret."""
@@ -85,16 +88,17 @@ class Transcript:
         return entries
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.set()
         self._added.set()
 
     async def send(self, bus: Bus, lease: Lease) -> None:
         """Returns once the transcript is closed and stored, or the lease is lost."""
-        while not self._closed or self._head or self._tail or self._output:
-            if not (self._closed or self._head or self._tail):
-                await self._added.wait()
-                await asyncio.sleep(0 if self._closed else _GATHER_SECONDS)
+        gather, is_behind = 0.0, False
+        while not self._closed.is_set() or self._head or self._tail or self._output:
+            if not (self._closed.is_set() or is_behind):
+                gather = await self._gather(gather)
             entries = self.take()
+            is_behind = bool(self._head or self._tail)
             self._added.clear()
             try:
                 if entries:
@@ -103,6 +107,17 @@ class Transcript:
                 return
             except DomoError as error:
                 log.error("a part of a transcript is lost", run=lease.run, cause=error.detail)
+
+    async def _gather(self, before: float) -> float:
+        """Waits for something to send, and then for more. Returns for how long: twice `before`, unless it paused."""
+        began = time.monotonic()
+        await self._added.wait()
+        paused = time.monotonic() - began > _LONGEST_GATHER_SECONDS
+        seconds = _GATHER_SECONDS if paused else min(max(2 * before, _GATHER_SECONDS), _LONGEST_GATHER_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._closed.wait()
+        return seconds
 
     def _seal_output(self) -> None:
         if self._output:

@@ -48,6 +48,7 @@ _WAKING: tuple[type[Event], ...] = (
     *(QueueAccepted, QueueWaived, LandingResumed, RunEnded, ProjectChanged, SettingsChanged),
 )
 _TIMER_SECONDS = 30
+_GATHER_SECONDS = 0.02
 _STANDBY_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2, 60
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 1, 30
@@ -75,7 +76,7 @@ class Dispatcher:
         """Projects that were busy when something happened."""
         self._revisits: dict[tuple[int, int], _Revisit] = {}
         self._vault_changes = 0
-        self._loop = Loop("landings", self._tick, every=_TIMER_SECONDS)
+        self._loop = Loop("landings", self._tick, every=_TIMER_SECONDS, gather=_GATHER_SECONDS)
 
     async def start(self) -> None:
         for event in _WAKING:
