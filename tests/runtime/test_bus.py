@@ -79,6 +79,24 @@ async def test_twins_of_a_command_take_effect_once(owner, gateway):
         await gateway.call(CHANGE_SETTINGS, SettingsChange(stopped=False), key="k")
 
 
+async def test_a_command_whose_reply_is_lost_is_not_handled_again(owner, gateway, monkeypatch):
+    keys, request = [], gateway.client.request
+
+    async def change(ctx, _):
+        keys.append(ctx.key)
+        return SETTINGS
+
+    async def lose_the_first_reply(*args, **options):
+        monkeypatch.setattr(gateway.client, "request", request)
+        await request(*args, **options)
+        raise TimeoutError
+
+    await owner(CHANGE_SETTINGS, change)
+    monkeypatch.setattr(gateway.client, "request", lose_the_first_reply)
+    assert await gateway.call(CHANGE_SETTINGS, SettingsChange(stopped=True), patience=30) == SETTINGS
+    assert len(keys) == 1
+
+
 async def test_a_patient_caller_outlasts_an_absent_owner(owner, gateway):
     async def answer(*_):
         return SETTINGS

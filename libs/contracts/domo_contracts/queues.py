@@ -217,6 +217,10 @@ class QueueQuery(Paging):
     """Default: every kind but `cron`."""
 
 
+class QueueIds(Paging):
+    ids: list[Id]
+
+
 class Hold(Model):
     kind: HoldKind
     detail: str
@@ -427,5 +431,6 @@ LAND_QUEUE = Command(ENGINE, "queues.land", ById[Confirmation], Queue, {GATEWAY}
 SEND_MESSAGE = Command(ENGINE, "queues.message", ById[NewMessage], Queue, {GATEWAY}, (*_STATE, PushBegun))
 SEND_COMMENTS = Command(ENGINE, "queues.comments", ById[Comments], Queue, {GATEWAY}, (*_STATE, PushBegun))
 GET_QUEUE = Call(ENGINE, "queues.get", ById[Nothing], Queue, {GATEWAY}, (NotFound,))
+GET_QUEUES = Call(ENGINE, "queues.get_many", QueueIds, Page[Queue], {GATEWAY})
 LIST_QUEUES = Call(ENGINE, "queues.list", QueueQuery, Page[Queue], {GATEWAY}, (NotFound,))
 """Newest first. A page is cut short before it would be too large for the bus."""

@@ -22,6 +22,13 @@ async def get(ctx: Ctx, request: ById[Nothing]) -> api.Queue:
     return await queue_view(ctx.tx, await read_queue(ctx.tx, request.id))
 
 
+@routes.handle(api.GET_QUEUES)
+async def get_many(ctx: Ctx, wanted: api.QueueIds) -> Page[api.Queue]:
+    await ctx.tx.snapshot()
+    rows = await page_rows(ctx.tx, select(QueueRow).where(QueueRow.id.in_(wanted.ids)), QueueRow.id, wanted)
+    return page_of(await queue_views(ctx.tx, rows), "id", wanted)
+
+
 @routes.handle(api.LIST_QUEUES)
 async def list_all(ctx: Ctx, filters: api.QueueQuery) -> Page[api.Queue]:
     await ctx.tx.snapshot()

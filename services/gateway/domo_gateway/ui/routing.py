@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
@@ -13,7 +14,7 @@ from fastapi.routing import APIRoute
 from domo_contracts.calls import Call
 from domo_contracts.errors import DomoError, Forbidden, InvalidInput, Unauthorized
 from domo_contracts.overview import GET_GLANCE
-from domo_contracts.queues import GET_QUEUE, Queue
+from domo_contracts.queues import GET_QUEUE, GET_QUEUES, Queue, QueueIds
 from domo_contracts.values import ById, Nothing, Page, Paging
 from domo_contracts.vault import VAULT_STATUS
 from domo_gateway.access import csrf_token, from_another_site, session_token, verify
@@ -84,7 +85,8 @@ async def read_queue(ask: Asker, number: int) -> Queue:
 
 
 async def read_queues(ask: Asker, numbers: Iterable[int]) -> dict[int, Queue]:
-    return {queue.id: queue for queue in await asyncio.gather(*(read_queue(ask, number) for number in set(numbers)))}
+    wanted = QueueIds(ids=list(numbers))
+    return {queue.id: queue for queue in await all_pages(partial(ask, GET_QUEUES), wanted)} if wanted.ids else {}
 
 
 async def every(ask: Asker, call: Call[Paging, Page[Item]]) -> list[Item]:
