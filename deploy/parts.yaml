@@ -61,7 +61,8 @@ services:
       - sandboxes:/var/lib/domo/sandboxes
     # All runs share it. It is root's and cannot be listed or watched, so a run finds only the files that it named.
     tmpfs: ["/dev/shm:mode=1733,size=1g"]
-    mem_limit: ${DOMO_SANDBOX_MEMORY:-8g}
+    # Above two runs' own limits, so that theirs is the one that is met, and named.
+    mem_limit: ${DOMO_SANDBOX_MEMORY:-20g}
     pids_limit: 8192
     stop_grace_period: 30s
 

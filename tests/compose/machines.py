@@ -27,6 +27,10 @@ def docker(*arguments):
     return done.stdout.strip()
 
 
+def service_of(container):
+    return container["Config"]["Labels"]["com.docker.compose.service"]
+
+
 def bridge_address():
     """This machine, as its containers reach it."""
     return next(each.address for each in psutil.net_if_addrs()["docker0"] if each.family == socket.AF_INET)

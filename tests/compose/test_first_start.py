@@ -1,6 +1,5 @@
-"""What `make up` gives: a hardened stack, in which each container knows and reaches only what it must."""
+"""What `make up` gives: a hardened stack, in which each container knows only what it must."""
 
-import asyncio
 import json
 import re
 
@@ -9,7 +8,7 @@ import pytest
 from domo_contracts.calls import DOOR, GATEWAY, SANDBOX, TRAIN
 from domo_contracts.queues import ACCEPT_QUEUE
 from domo_contracts.vault import LIST_SECRETS, READ_CREDENTIAL, READ_RUN_SECRETS
-from tests.compose.machines import SERVICES, docker
+from tests.compose.machines import SERVICES, docker, service_of
 from tests.support.operator import PASSPHRASE
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
@@ -36,23 +35,6 @@ async def main(settings):
 
 asyncio.run(main(read_settings(DoorSettings)))
 """
-
-CONNECTS = """
-import socket, sys
-from concurrent.futures import ThreadPoolExecutor
-
-def connects(target):
-    host, port = target.split(":")
-    with socket.socket() as probe:
-        probe.settimeout(3)
-        return probe.connect_ex((host, int(port))) == 0
-
-print(*(target for target, ok in zip(sys.argv[1:], ThreadPoolExecutor(20).map(connects, sys.argv[1:])) if ok))
-"""
-
-
-def service_of(container):
-    return container["Config"]["Labels"]["com.docker.compose.service"]
 
 
 async def test_the_idle_stack_stays_under_900_mb(server):
@@ -121,23 +103,6 @@ async def test_every_container_is_hardened_and_has_only_its_own_credentials(serv
 
     jetstream = json.loads(server.inside("nats", "wget", "-qO-", "http://127.0.0.1:8222/jsz"))
     assert jetstream["config"]["sync_always"]
-
-
-async def test_the_sandbox_reaches_nats_and_the_door_and_nothing_else_of_the_stack(server):
-    await server.configure(repos="")
-    ports = {"postgres": 5432, "gateway": 7806, "engine": 9464, "vault": 9464, "train": 7808}
-    closed = [
-        f"{network['IPAddress']}:{ports[service_of(container)]}"
-        for container in server.containers()
-        if service_of(container) in ports
-        for network in container["NetworkSettings"]["Networks"].values()
-    ]
-    targets = ("nats:4222", "door:7807", *closed)
-    from_sandbox, from_engine = await asyncio.gather(
-        *(asyncio.to_thread(server.inside, name, "python3", "-c", CONNECTS, *targets) for name in ("sandbox", "engine"))
-    )
-    assert from_sandbox.split() == ["nats:4222", "door:7807"]
-    assert from_engine.split() == list(targets)
 
 
 async def test_the_doors_credentials_make_no_operators_call_and_read_no_secret(server):

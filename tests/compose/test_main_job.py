@@ -1,12 +1,11 @@
 """The main job and its cage, in containers."""
 
-import json
 import os
 from pathlib import Path
 
 import pytest
 
-from tests.compose.work import add_cli, committing
+from tests.compose.work import add_cli, attempt, committing
 from tests.doubles.model_server import Run, Say
 from tests.support.repositories import bare_remote, checkout, git
 
@@ -17,15 +16,6 @@ import http.server, threading, urllib.request
 with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
     threading.Thread(target=server.handle_request).start()
     assert urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/").status == 200
-"""
-
-TRIES = """
-import json, subprocess, sys
-outcomes = {}
-for name, command in json.loads(sys.argv[1]).items():
-    done = subprocess.run(command, shell=True, capture_output=True, text=True)
-    outcomes[name] = done.returncode and done.stderr[-150:]
-print(json.dumps(outcomes))
 """
 
 
@@ -52,6 +42,8 @@ async def test_the_images_own_cli_lands_on_a_checkout_whose_files_stay_its_owner
     assert (folder / "two").read_text() == "two\n"
     assert {path.lstat().st_uid for path in folder.rglob("*")} == {owner}
     assert "The password is swordfish." in next(request for request in model.requests if "Make two" in request.prompt)
+    # The sandbox has no route to the model, so these came through the relay.
+    assert {request.key for request in model.requests} == {model.key}
 
 
 async def test_the_kernel_holds_the_worker_in_a_container(server):
@@ -73,6 +65,7 @@ async def test_the_kernel_holds_the_worker_in_a_container(server):
         "make a venv": "python -m venv --without-pip $TMPDIR/venv",
         "use git-lfs": "git lfs version",
         "run a server": "python3 serve.py",
+        "use a process pool": "python3 -c 'import multiprocessing as m; m.Pool(2).map(abs, [-1, 1])'",
         "call the door": connect("door", 7807),
         "start a daemon": "setsid sleep 987 < /dev/null > /dev/null 2>&1 &",
     }
@@ -81,9 +74,12 @@ async def test_the_kernel_holds_the_worker_in_a_container(server):
         "read the sandbox's password": "cat /run/secrets/domo_nats_password",
         "read the sandbox's environment": "cat /proc/1/environ",
         "read another workspace": f"cat {theirs}",
+        "find the neighbours' shared memory": "ls /dev/shm",
+        "take /dev/shm over": "chmod 777 /dev/shm",
         "signal the sandbox": "kill -0 1",
         "call NATS": connect("nats", 4222),
         "read the door's metrics": connect("door", 9464),
+        "read egress's metrics": connect("egress", 9464),
         "read the sandbox's metrics": connect("127.0.0.1", 9464),
     }
     impossible = {
@@ -93,12 +89,9 @@ async def test_the_kernel_holds_the_worker_in_a_container(server):
     }
     # Even a role that asks for all of it.
     await op.put("/roles/worker-external", read_paths=["/tmp", "/run", "/var/lib"], ports=[4222, 9464])
-    command = ["python3", "-c", TRIES, json.dumps(allowed | denied | impossible)]
-    await op.post("/agents", name="tries", harness="command", command=command)
-    found = await op.until(await op.start("Work.", project="caged", agent="tries"), reason="confirm")
+    outcomes = await attempt(op, "caged", allowed | denied | impossible, reason="confirm")
     await op.put("/roles/worker-external", read_paths=[], ports=[])
 
-    outcomes = json.loads(found["steps"][0]["brief"])
     assert {name: outcomes[name] for name in allowed} == dict.fromkeys(allowed, 0)
     for name in denied:
         assert "Permission denied" in str(outcomes[name]) or "not permitted" in str(outcomes[name]), name

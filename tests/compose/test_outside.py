@@ -12,7 +12,7 @@ from domo_cli.stack.home import Home
 from domo_cli.stack.ports import free_port
 from domo_contracts import limits
 from tests.compose.machines import Server, bridge_address
-from tests.compose.work import Shop
+from tests.compose.work import Shop, enforces_hosts
 from tests.support import containers
 from tests.support.operator import PASSPHRASE
 
@@ -65,6 +65,7 @@ async def test_postgresql_and_a_nats_cluster_outside_the_stack_are_settings(sour
             passphrase_file=tmp_path / "passphrase",
         )
         assert server.containers("postgres") + server.containers("nats") == []
+        assert await enforces_hosts(server.operator) == {"local": False}
         shop = await Shop(server, "outside").open()
         await shop.waiting(queue := await shop.start("one"))
         cluster["n1"].get_wrapped_container().kill()

@@ -5,7 +5,7 @@ import pytest
 
 from domo_cli.stack.ports import free_port
 from tests.compose.machines import Machine, bridge_address, docker
-from tests.compose.work import Shop
+from tests.compose.work import Shop, enforces_hosts
 from tests.support.operator import PASSPHRASE
 from tests.support.waiting import eventually
 
@@ -51,6 +51,7 @@ async def test_a_sandbox_on_another_machine_joins_with_one_command_and_can_be_dr
         far.make("join", typed=invitation)
         name = await eventually(lambda: newcomer(op))
         assert far.inside("sandbox", "cat", "/run/secrets/domo_nats_url").startswith("tls://")
+        assert await enforces_hosts(op) == {**dict.fromkeys(LOCAL, True), name: False}
         for local in LOCAL:
             await op.post(f"/sandboxes/{local}/drain")
         queue = await shop.start("far")

@@ -1,5 +1,7 @@
 """Work to put through a stack. The stack is shared, so each test names a project of its own."""
 
+import json
+
 from tests.doubles.model_server import KEY_VARIABLE
 from tests.support.repositories import bare_remote, git
 from tests.support.waiting import eventually
@@ -10,6 +12,15 @@ domo-door note Waiting.
 until curl -fso /dev/null -H "Authorization: Bearer $DOMO_TOKEN" $DOMO_DOOR/api/v1/documents/go-$name; do sleep 1; done
 echo $name > $name; git add $name; git commit -qm "Add $name" || true
 echo Added $name.
+"""
+
+_TRIES = """
+import json, subprocess, sys
+outcomes = {}
+for name, command in json.loads(sys.argv[1]).items():
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    outcomes[name] = done.returncode and done.stderr[-150:]
+print(json.dumps(outcomes))
 """
 
 
@@ -23,6 +34,23 @@ async def add_cli(operator, name, harness, model):
     await operator.post(
         "/agents", name=name, harness=harness, base_url=model.url, secrets={KEY_VARIABLE[harness]: name}
     )
+
+
+async def attempt(operator, project, commands, **end):
+    """A worker runs each. Returns 0 for those that succeeded, and the end of the error for the others."""
+    await operator.post(
+        "/agents", name=project, harness="command", command=["python3", "-c", _TRIES, json.dumps(commands)]
+    )
+    found = await operator.until(await operator.start("Work.", project=project, agent=project), **end)
+    return json.loads(found["steps"][0]["brief"])
+
+
+async def enforces_hosts(operator):
+    """What each sandbox says of itself."""
+    return {
+        sandbox["name"]: next(each["enforced"] for each in sandbox["cage"]["protections"] if each["name"] == "hosts")
+        for sandbox in await operator.items("/sandboxes")
+    }
 
 
 class Shop:
