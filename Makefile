@@ -7,6 +7,9 @@ ON_CONTAINERS := tests/runtime/test_bus.py tests/runtime/test_events.py tests/ru
 COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet --universal --generate-hashes \
 	--python-version 3.11
 
+# Many CI machines set it, and each of pytest's processes would then compile all the tests anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
 .NOTPARALLEL:
 
@@ -35,16 +38,15 @@ test-setup:
 test: test-setup
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-# Chromium drops its requests whenever a container joins a network. So it runs while the images are only being built.
+# Chromium drops its requests whenever a container joins a network, so it runs before any stack. The images are built
+# beside all the tests that need none. Of the four processes, one mostly waits for Docker.
 test-full: test-setup
-	@scripts/system-packages make nodejs npm golang-go cargo
-	@scripts/gitea
-	@scripts/hermes
+	@scripts/together 'scripts/system-packages make nodejs npm golang-go cargo' 'scripts/gitea && scripts/hermes'
 ifdef ARGS
 	$(PYTEST) -m '$(SLOW)' $(ARGS)
 else
-	$(PYTEST) -m '$(SLOW) and (browser or images)'
-	$(PYTEST) --dist loadgroup -m '$(SLOW) and not (browser or images)'
+	scripts/together "$(BIN)/pytest -m '$(SLOW) and images' tests/compose" "$(PYTEST) -m '$(SLOW) and browser' && \
+		$(BIN)/pytest -n 4 --dist loadgroup -m '$(SLOW) and not (browser or images)'"
 	SERVERS=containers $(PYTEST) -m 'not slow' $(ON_CONTAINERS)
 endif
 

@@ -4,22 +4,29 @@ import subprocess
 
 import pytest
 
-from tests.compose.machines import SERVICES, docker
+from tests.compose.machines import SERVICES, docker, service_of
 from tests.compose.work import Shop, add_cli, committing
 from tests.doubles.model_server import Run, Say
 from tests.support.operator import PASSPHRASE
 from tests.support.repositories import bare_remote, git
 from tests.support.waiting import eventually
+from tests.support.world import TRUSTED
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800), pytest.mark.xdist_group("shared_server")]
 
 
-async def crash(server, service):
+async def crash(server, services):
     """From within, since after `docker kill` Docker does not apply the restart policy."""
-    (victim,) = server.containers(service)
-    kill = ["docker", "exec", victim["Id"], "sh", "-c", "read program _ < /proc/1/task/1/children; kill -KILL $program"]
-    subprocess.run(kill, check=False)  # noqa: ASYNC221  It dies with the container.
-    await eventually(lambda: server.containers(service)[0]["RestartCount"] > victim["RestartCount"])
+
+    def restarts():
+        return {each["Id"]: each["RestartCount"] for each in server.containers() if service_of(each) in services}
+
+    before = restarts()
+    assert len(before) == len(services)
+    for victim in before:
+        kill = ["docker", "exec", victim, "sh", "-c", "read program _ < /proc/1/task/1/children; kill -KILL $program"]
+        subprocess.run(kill, check=False)  # noqa: ASYNC221  It dies with the container.
+    await eventually(lambda: all(count > before[victim] for victim, count in restarts().items()))
 
 
 async def lose_the_nats_volume(server):
@@ -28,25 +35,35 @@ async def lose_the_nats_volume(server):
     server.run("docker", "compose", "up", "--detach", "--no-deps", "nats")
 
 
-async def test_killing_each_container_and_deleting_the_nats_volume_loses_nothing_and_lands_nothing_twice(server):
+@pytest.mark.parametrize(
+    ("project", "blows"),
+    [
+        ("crashes", [["postgres"], ["nats"], TRUSTED, ["sandbox"], ["volume"]]),
+        pytest.param("lone-crashes", [[service] for service in TRUSTED], marks=pytest.mark.exhaustive),
+    ],
+    ids=["services together", "services alone"],
+)
+async def test_killing_each_container_and_deleting_the_nats_volume_loses_nothing_and_lands_nothing_twice(
+    server, project, blows
+):
     """At each blow, one queue is in mid-step, another is on its way to landing, and a third has just been let go."""
     await server.configure()
-    shop = await Shop(server, "crashes").open()
+    shop = await Shop(server, project).open()
     await server.operator.patch("/settings", external_slots=4)
-    victims = ("postgres", "nats", *SERVICES, "volume")
     long = await shop.start("long")
     await shop.waiting(long)
-    queues = []
-    for victim in victims:
-        queues.append(await shop.start(victim))
-        await shop.waiting(queues[-1])
-        await shop.release(victim)
-        await (lose_the_nats_volume(server) if victim == "volume" else crash(server, victim))
+    queues = {}
+    for victims in blows:
+        name = victims[0]
+        queues[name] = await shop.start(name)
+        await shop.waiting(queues[name])
+        await shop.release(name)
+        await (lose_the_nats_volume(server) if name == "volume" else crash(server, victims))
         await server.ready()
     await shop.release("long")
-    for queue in (*queues, long):
+    for queue in (*queues.values(), long):
         await shop.landed_once(queue)
-    assert sorted(shop.added()) == sorted((*victims, "long"))
+    assert sorted(shop.added()) == sorted((*queues, "long"))
 
 
 async def test_after_a_backup_the_loss_of_every_volume_and_a_restore_a_paused_queue_resumes_its_session(server, model):

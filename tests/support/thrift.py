@@ -1,4 +1,4 @@
-"""Hundreds of tests start the services anew in one process. This spares them work that a real start does only once."""
+"""Hundreds of tests start the services or `domo` anew in one process. This spares them what a real start does once."""
 
 import base64
 import gc
@@ -7,6 +7,7 @@ import hmac
 from functools import cache, partial
 
 import pytest
+import typer.main
 from httpx._transports import default as transports
 
 from domo_runtime import database
@@ -38,4 +39,5 @@ def thrift():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "create_async_engine", sharing)
         patch.setattr(transports, "create_ssl_context", cache(transports.create_ssl_context))
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield
