@@ -2,6 +2,8 @@
 
 import asyncio
 
+from domo_contracts import limits
+
 PLAN = "/projects/shop/documents/plan"
 
 
@@ -49,3 +51,13 @@ async def test_a_session_is_shown_a_minimum_document_again_only_when_it_has_chan
     prompt = (await sandbox.turn()).task.prompt
     assert "Sell hats." in prompt
     assert "Wicker first." not in prompt
+
+
+async def test_an_agent_in_a_loop_cannot_write_versions_for_ever(op, sandbox, monkeypatch):
+    monkeypatch.setattr(limits, "VERSIONS_PER_QUEUE", 2)
+    await op.start("Work.")
+    turn = await sandbox.turn()
+    for text in ("One.", "Two.", "Two."):
+        await turn.door.put("/documents/plan", text=text)
+    assert (await turn.door.refused("PUT", "/documents/other", text="Three."))["code"] == "limit_reached"
+    assert (await op.put(PLAN, text="The operator's."))["version"] == 3

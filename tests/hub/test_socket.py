@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 
 from domo_contracts import limits
 from domo_contracts.calls import DOOR
@@ -79,6 +80,31 @@ async def test_behind_the_documented_proxy_bad_frames_get_a_coded_error_and_harm
         await room.post("The end")
         assert await good.texts(1) == ["The end"]
         await room.close()
+
+
+async def test_frames_that_the_room_never_sees_are_limited_too_and_connecting_again_refills_nothing(room):
+    good = await room.join("good")
+    text = json.dumps({**SEND, "text": "x" * limits.TEXT_CHARS}).encode().ljust(limits.FRAME_BYTES)
+    await good.socket.send((text[start : start + 4096] for start in range(0, len(text), 4096)), text=True)
+    assert (await good.next("sent", "error"))["seq"] == 1
+
+    def wire(opcode, fin=True):
+        return Frame(opcode, b"", fin).serialize(mask=True)
+
+    sliver = wire(Opcode.CONT, fin=False)
+    for first, flood in ((b"", wire(Opcode.PING)), (b"", wire(Opcode.PONG)), (wire(Opcode.TEXT, fin=False), sliver)):
+        bad = await room.join("bad")
+        bad.socket.transport.write(first + flood * 10 * limits.FRAME_BURST)
+        assert await bad.close_code() == 1008
+    assert (await good.send("Still here"))["seq"] == 2
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "FRAMES_PER_SECOND", 0.001)
+        eager = await room.join("eager")
+        for _ in range(limits.FRAME_BURST - 1):
+            await eager.put("of-a-later-version")
+        assert (await eager.send("The last"))["seq"] == 3
+        assert (await (await room.join("eager")).send("One more"))["code"] == "rate_limited"
 
 
 async def test_a_reader_that_is_stuck_delays_no_one_and_catches_up_without_a_seam(room):

@@ -15,6 +15,7 @@ from domo_contracts.assignments import Verb
 from tests.support.edge import live_run, problem
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+AS_JSON = {"Content-Type": "application/json"}
 WORKERS = {"assignment", "deliver", "note", "documents", "read_document", "write_document", "propose"}
 
 
@@ -114,6 +115,10 @@ async def test_the_door_guards_mcp_as_it_does_its_routes(world):
         problem(await http.get("/mcp"), 405, "method_not_allowed")
         assert (await http.post("/mcp", json=[])).status_code == 400
         assert (await http.post("/mcp", json="x" * limits.BODY_BYTES)).status_code == 413
+        assert (await http.post("/mcp", content=json.dumps(PING).encode("utf-8-sig"), headers=AS_JSON)).is_success
+        unread = (await http.post("/mcp", content=json.dumps(PING | {"method": "\ud83e"}), headers=AS_JSON)).json()
+        assert (unread["id"], unread["error"]["code"]) == (1, -32700)
+        assert "hex escape" in unread["error"]["message"]
 
     tools = world.services["door"].state.tools
     assert set(tools) == set(Verb)

@@ -1,4 +1,4 @@
-"""Every size and count that a caller can exceed. `docs/limits.md` lists them for people."""
+"""Sizes and counts that a caller can exceed. Each has a row in `docs/limits.md`, which names it in a comment."""
 
 TITLE_CHARS = 200
 TEXT_CHARS = 100_000
@@ -8,6 +8,8 @@ NOTE_CHARS = 2_000
 NOTES_PER_STEP = 1_000
 DOCUMENT_CHARS = 200_000
 DOCUMENTS_PER_PROJECT = 200
+VERSIONS_PER_QUEUE = 5_000
+"""Of all the documents that it writes."""
 STEPS_PER_REQUEST = 200
 NEXT_STEPS = 50
 PENDING_CHARS = 500_000
@@ -56,6 +58,8 @@ CHANNELS = 20
 SEARCHED_BYTES = 400_000
 """The distinct words of one queue or one document. PostgreSQL holds 1 MB of them, their stems included."""
 PAGE_ITEMS = 200
+HEAD_BYTES = 64 * 2**10
+"""A request's line and headers."""
 BODY_BYTES = 4 * 2**20
 REPORT_BYTES = 64 * 2**20
 REPORT_VALUES = 200_000
@@ -87,6 +91,8 @@ TURN_LIMIT = 1_000_000
 CLIENT_ID_CHARS = 200
 FRAME_BYTES = 2 * 2**20
 """On the room's socket. The longest text fits, even with every character escaped."""
+SOCKET_BYTES = 16 * 2**20
+"""A larger frame is not even read to be refused."""
 FRAMES_PER_SECOND = 50
 FRAME_BURST = 200
 HELD_PER_MEMBER = 50

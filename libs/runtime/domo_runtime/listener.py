@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
+from domo_contracts import limits
 from domo_runtime.lifecycle import CannotStart
 
 
@@ -37,7 +38,10 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def listening(app: ASGIApp, host: str, port: int, purpose: str) -> AsyncIterator[None]:
+async def listening(
+    app: ASGIApp, host: str, port: int, purpose: str, wire: type[asyncio.Protocol] | None = None
+) -> AsyncIterator[None]:
+    """`wire` speaks WebSocket, for an app that has a socket."""
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -45,6 +49,9 @@ async def listening(app: ASGIApp, host: str, port: int, purpose: str) -> AsyncIt
         access_log=False,
         lifespan="off",
         server_header=False,
+        h11_max_incomplete_event_size=limits.HEAD_BYTES,
+        ws=wire or "auto",
+        ws_max_size=limits.SOCKET_BYTES,
         ws_per_message_deflate=False,  # It would compress each of the room's messages once for each reader.
         timeout_graceful_shutdown=2,
     )

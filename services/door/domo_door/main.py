@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from domo_contracts.calls import DOOR
 from domo_door import assignments, bookings, git, mcp, refusals, skill
 from domo_door.room.socket import serving
+from domo_door.room.wire import Wire
 from domo_door.settings import DoorSettings
 from domo_runtime.bus import connected
 from domo_runtime.listener import listening
@@ -21,6 +22,6 @@ async def running(settings: DoorSettings) -> AsyncIterator[App]:
         for router in (assignments.api.router, bookings.api.router, skill.router, mcp.router, git.router):
             app.include_router(router)
         app.router.default = refusals.no_such_route
-        async with serving(app, bus), listening(app, settings.door_host, settings.door_port, "the door"):
+        async with serving(app, bus), listening(app, settings.door_host, settings.door_port, "the door", Wire):
             await bus.report_ready()
             yield app

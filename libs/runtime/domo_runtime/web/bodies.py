@@ -34,13 +34,18 @@ def bounded(request: Request, limit: int) -> AsyncIterator[bytes]:
     return chunks()
 
 
+async def read_body(request: Request) -> bytes:
+    """Without the byte-order mark that editors add."""
+    return b"".join([chunk async for chunk in bounded(request, limits.BODY_BYTES)]).removeprefix(codecs.BOM_UTF8)
+
+
 class JsonRequest(Request):
-    """A request as FastAPI wants it, from one as people send it: `curl -d` calls JSON a form, and editors add a BOM."""
+    """A request as FastAPI wants it, from one as people send it: `curl -d` calls JSON a form."""
 
     def __init__(self, request: Request, body: bytes) -> None:
         MutableHeaders(scope=request.scope)["Content-Type"] = "application/json"
         super().__init__(request.scope, request.receive)
-        self._text = body.removeprefix(codecs.BOM_UTF8).strip() or b"{}"
+        self._text = body.strip() or b"{}"
         try:
             # Unlike the standard library's parser, it refuses half a surrogate pair, and has a limit on nesting.
             self._fields = from_json(self._text, allow_inf_nan=False, cache_strings=False)
@@ -51,7 +56,7 @@ class JsonRequest(Request):
 
     @classmethod
     async def read(cls, request: Request) -> "JsonRequest":
-        return cls(request, b"".join([chunk async for chunk in bounded(request, limits.BODY_BYTES)]))
+        return cls(request, await read_body(request))
 
     async def body(self) -> bytes:
         return self._text

@@ -10,6 +10,7 @@ from domo_contracts.errors import Unavailable
 from domo_contracts.values import Nothing, WithToken
 from domo_door.access import AgentRoute, OwnToken
 from domo_door.mcp.tools import tools_of
+from domo_runtime.web.bodies import read_body
 from domo_runtime.web.routing import Ask
 
 router = APIRouter(route_class=AgentRoute, include_in_schema=False)
@@ -27,4 +28,4 @@ async def serve(request: Request, ask: Ask, token: OwnToken) -> Response:
     await asyncio.to_thread(import_module, "domo_door.mcp.exchange")
     from domo_door.mcp.exchange import Exchange
 
-    return Exchange(request, listed)
+    return Exchange(request, await read_body(request), listed)

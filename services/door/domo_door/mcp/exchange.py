@@ -1,7 +1,9 @@
 """One request to `/mcp`, answered by a server that lasts no longer. So any door can answer the next one."""
 
+import json
 import logging
 from collections.abc import Set
+from contextlib import suppress
 from typing import Any
 
 from fastapi import Request, Response
@@ -9,7 +11,8 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from starlette.types import Receive, Scope, Send
+from pydantic_core import from_json
+from starlette.types import Message, Receive, Scope, Send
 
 from domo_contracts import limits
 from domo_contracts.errors import DomoError, NotFound
@@ -26,14 +29,34 @@ _INSTRUCTIONS = (
 )
 
 
+def _unreadable(message: bytes, error: ValueError) -> Response:
+    """The SDK's own answer names no cause. A model can write half a surrogate pair, and must learn that it did."""
+    asked = None
+    with suppress(ValueError, RecursionError, KeyError, TypeError):
+        asked = json.loads(message.decode(errors="replace"))["id"]
+    fault = {"code": types.PARSE_ERROR, "message": f"The message is not JSON in UTF-8: {error}."}
+    answer = {"jsonrpc": "2.0", "id": asked if isinstance(asked, int | str) else None, "error": fault}
+    return Response(json.dumps(answer), 400, media_type="application/json")
+
+
 class Exchange(Response):
-    def __init__(self, request: Request, listed: Set[str]) -> None:
+    def __init__(self, request: Request, body: bytes, listed: Set[str]) -> None:
         super().__init__()
-        self._request = request
+        self._request, self._message = request, body
         self._tools = tools_of(request.app)
         self._listed = [name for name in self._tools if name in listed]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            from_json(self._message)
+        except ValueError as error:
+            await _unreadable(self._message, error)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": self._message}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
         server: Server[Any] = Server(
             "domo",
             title="Maggiordomo",
@@ -53,7 +76,7 @@ class Exchange(Response):
             max_request_body_size=limits.BODY_BYTES,
         )
         async with manager.run():
-            await manager.handle_request(scope, receive, send)
+            await manager.handle_request(scope, replay, send)
 
     async def _list(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[self._described(name) for name in self._listed])

@@ -1,4 +1,4 @@
-"""How many frames a connection may send."""
+"""How many frames a member may send."""
 
 from domo_contracts import limits
 from domo_contracts.errors import RateLimited
@@ -24,6 +24,7 @@ class Allowance:
         allowed = self._left >= 1
         self._left -= 1 + min(size, limits.FRAME_BYTES) // _FRAME_WEIGHT_BYTES
         if self._left < -limits.FRAME_BURST:
+            self._left = -limits.FRAME_BURST
             raise Flooding
         if not allowed:
             raise too_fast(1 - self._left)

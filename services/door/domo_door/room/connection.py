@@ -42,14 +42,16 @@ def _dropped() -> api.Dropped:
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, joined: api.Joined, bus: Bus, tail: Tail, reporter: Reporter) -> None:
+    def __init__(
+        self, socket: WebSocket, joined: api.Joined, bus: Bus, tail: Tail, reporter: Reporter, allowance: Allowance
+    ) -> None:
         self._socket = socket
         self._joined = joined
         self._member = joined.seat.member
         self._bus = bus
         self._tail = tail
         self._reporter = reporter
-        self._allowance = Allowance(time.monotonic())
+        self._allowance = allowance
         self._woken = asyncio.Event()
         self._head = joined.state.head
         """A `seq` that is known to exist. The tail may know a later one."""

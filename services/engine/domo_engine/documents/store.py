@@ -60,9 +60,12 @@ async def write_document(
             version=version,
             text=was,
         )
+    if current and (text, queue) == (was, current.queue):
+        return current
+    written = select(func.count()).where(DocumentRow.project_id == project.id, DocumentRow.queue == queue)
+    if queue and (await tx.scalar(written) or 0) >= limits.VERSIONS_PER_QUEUE:
+        raise LimitReached(f"A queue writes at most {limits.VERSIONS_PER_QUEUE:,} versions of documents.")
     if current:
-        if (text, queue) == (was, current.queue):
-            return current
         current.current, current.words = False, None
         await tx.flush()
     row = DocumentRow(
