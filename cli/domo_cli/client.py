@@ -33,6 +33,13 @@ class Refused(Failure):
         self.members = problem.model_extra or {}
 
 
+def _encoded(fields: Mapping[str, object]) -> bytes:
+    try:
+        return json.dumps(fields, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise Failure("An argument is not UTF-8 text. Check the terminal's encoding.") from None
+
+
 class Gateway:
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = url
@@ -53,6 +60,7 @@ class Gateway:
 
     def get(self, path: str, reply: type[M], /, **query: Query) -> M:
         params = {name: value for name, value in query.items() if value is not None}
+        _encoded(params)
         return self._call(self._http.build_request("GET", self._api(path), params=params), reply)
 
     def items(self, path: str, item: type[M], after: Query = None, **query: Query) -> Iterator[M]:
@@ -65,10 +73,7 @@ class Gateway:
 
     def send(self, method: str, path: str, reply: type[M], body: Mapping[str, object] | None = None) -> M:
         headers = {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
-        try:
-            content = json.dumps(body or {}, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
-            raise Failure("An argument is not UTF-8 text. Check the terminal's encoding.") from None
+        content = _encoded(body or {})
         if len(content) > limits.BODY_BYTES:
             raise Failure(f"That is too much text: a request may hold {limits.BODY_BYTES // 2**20} MiB.")
         return self._call(self._http.build_request(method, self._api(path), content=content, headers=headers), reply)

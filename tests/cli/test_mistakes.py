@@ -19,6 +19,7 @@ from tests.cli.stacks import PASSPHRASE
         (("queues", "show", "999999"), "999999"),
         (("queues", "add", "nowhere", "Title"), "nowhere"),
         (("queues", "add", "shop", "caf\udce9"), "not UTF-8"),
+        (("queues", "list", "--search", "caf\udce9"), "not UTF-8"),
         (("agents", "add", "helper"), "--harness"),
         (("agents", "add", "helper", "--secret", "KEY", "--", "true"), "VAR=SECRET"),
         (("secrets", "set", "empty"), "nothing was given"),

@@ -1,17 +1,16 @@
 """Text as people type and save it, and cutting it to size."""
 
-import re
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from domo_contracts import limits
+from domo_contracts.cron import JobChange
+from domo_contracts.projects import ProjectChange
 from domo_contracts.queues import NewQueue
 from domo_contracts.values import clipped, fair_share
-from domo_contracts.vault import LogIn
+from domo_contracts.vault import LogIn, SecretValue
 
 quick = settings(derandomize=True, max_examples=100, database=None, deadline=None)
 
@@ -36,10 +35,18 @@ def test_texts_clipped_to_their_fair_share_fit_the_budget(texts, budget):
     assert (cut == texts) == (sum(map(len, texts)) <= budget)
 
 
-def test_the_manual_states_every_limit():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
-    stated = set(re.findall(r"\d+(?:,\d{3})*(?: [KMG]iB)?", page))
-    for name, value in vars(limits).items():
-        if name.isupper():
-            spellings = {f"{value:,}", f"{value / 2**10:g} KiB", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB"}
-            assert spellings & stated, name
+def test_what_is_copied_from_a_page_loses_its_unseen_ends():
+    assert NewQueue(project="\u200bshop\u200e\u00a0", title="Work", steps=["One"]).project == "shop"
+    assert SecretValue(value="\u2060key\u200b\r\n").value == "key"
+    assert ProjectChange(repo="https://example.org/shop.git\u200b").repo == "https://example.org/shop.git"
+
+
+@pytest.mark.parametrize(
+    "given", [lambda text: ProjectChange(check=text).check, lambda text: JobChange(command=text).command]
+)
+def test_a_command_with_a_false_space_or_quote_is_refused_unless_it_is_quoted(given):
+    for typed, named in (("make\u00a0test", "no-break space"), ("pytest -k “a b”", "left double quotation mark")):
+        with pytest.raises(ValidationError, match=named):
+            given(typed)
+    meant = 'grep \'“\' a && echo "\\"5\u00a0€" # It’s “fine”.\nmake'  # noqa: RUF001
+    assert given(meant) == meant

@@ -2,17 +2,19 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator
 
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import InUse, LimitReached, NameTaken, NotFound, WrongState
 from domo_contracts.events import Event
 from domo_contracts.schedules import Schedule, Zone
-from domo_contracts.values import ById, Input, Model, Name, Nothing, Page, Paging, Text
+from domo_contracts.values import ById, Input, Model, Name, Nothing, Page, Paging, Text, for_a_shell
 
 
 class JobSettings(Input):
-    command: Text | None = None
+    command: Annotated[Text, AfterValidator(for_a_shell)] | None = None
     """A shell command, which fails the job unless it exits 0. A job has this or a `prompt`."""
     prompt: Text | None = None
     """What an agent is to check or report."""

@@ -32,7 +32,19 @@ from domo_contracts.forges import ForgeAccess, ForgeKind, ForgeReport
 from domo_contracts.hosts import Hosts
 from domo_contracts.resources import Megabytes, Processes
 from domo_contracts.toolchains import Caches
-from domo_contracts.values import CONTROLS, ByName, Input, Line, Model, Name, Nothing, Page, Paging, Trimmed
+from domo_contracts.values import (
+    CONTROLS,
+    ByName,
+    Input,
+    Line,
+    Model,
+    Name,
+    Nothing,
+    Page,
+    Paging,
+    Trimmed,
+    for_a_shell,
+)
 
 
 class LandingMode(StrEnum):
@@ -115,7 +127,7 @@ Repo = Annotated[Line, AfterValidator(_repo)]
 Author = Annotated[Line, AfterValidator(_author)]
 ShellCommand = Annotated[
     Annotated[str, StringConstraints(max_length=limits.TEXT_CHARS), Trimmed] | None,
-    AfterValidator(lambda command: command or None),
+    AfterValidator(lambda command: for_a_shell(command) if command else None),
 ]
 MinDocs = Annotated[list[Name], Field(max_length=20), AfterValidator(_each_once)]
 CommandSeconds = Annotated[int, Field(ge=1, le=24 * 3600)]
@@ -126,7 +138,7 @@ Patterns = Annotated[
     Field(max_length=limits.PROTECTED_PATHS),
     AfterValidator(_each_once),
 ]
-Auditors = Annotated[list[Name], AfterValidator(_pair)]
+Auditors = Annotated[list[Name], Field(max_length=2), AfterValidator(_pair)]
 
 CI_PATHS = [".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml"]
 

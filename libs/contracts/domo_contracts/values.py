@@ -1,6 +1,7 @@
 """The base models, and the kinds of value that requests are made of."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Generic, TypeVar
 
@@ -26,6 +27,9 @@ class Nothing(Model):
     """The request or the reply of a call that needs none."""
 
 
+_UNSEEN = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u200e\u200f\u2060\ufeff"
+
+
 def _as_saved(value: object) -> object:
     """Drop what editors add to text: a byte-order mark, and the CR of CRLF."""
     if not isinstance(value, str):
@@ -38,6 +42,27 @@ def _as_saved(value: object) -> object:
 def _trimmed(value: object) -> object:
     value = _as_saved(value)
     return value.strip() if isinstance(value, str) else value
+
+
+def bare(text: str) -> str:
+    """Without the spaces at its ends, and the unseen characters that come with text copied from a page or a chat."""
+    return text.strip(_UNSEEN)
+
+
+def _pasted(value: object) -> object:
+    value = _as_saved(value)
+    return bare(value) if isinstance(value, str) else value
+
+
+def for_a_shell(command: str) -> str:
+    """Refuses what pages and phones put in place of a space or a quote, which would fail only once the command ran."""
+    unquoted = re.sub(r"""(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*"?|(?<!\S)#[^\n]*""", "", command)
+    if found := re.search("[\u00a0\u202f\u200b\u3000\u201c\u201d\u2018]", unquoted):
+        raise ValueError(
+            f"holds U+{ord(found[0]):04X} ({unicodedata.name(found[0]).lower()}), which a shell does not take for a "
+            "space or a quote. Type a plain one, or put it in quotes"
+        )
+    return command
 
 
 def _lowered(value: object) -> object:
@@ -93,20 +118,22 @@ def fair_share(texts: Iterable[str], budget: int) -> int:
 
 AsSaved = BeforeValidator(_as_saved)
 Trimmed = BeforeValidator(_trimmed)
+Pasted = BeforeValidator(_pasted)
+"""For a value that is matched exactly, and is often copied."""
 Lowered = BeforeValidator(_lowered)
 """For one of a fixed set of words."""
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=64), Trimmed, AfterValidator(_name)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=64), Pasted, AfterValidator(_name)]
 Title = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed, AfterValidator(_one_line)
 ]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.TEXT_CHARS), Trimmed]
 Search = Annotated[str, StringConstraints(min_length=1, max_length=limits.TITLE_CHARS), Trimmed]
-Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Trimmed]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\n\r]*$"), Pasted]
 GitPath = Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 """Exactly as git has it, with any spaces and line breaks."""
-Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$"), Trimmed, AfterValidator(str.lower)]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$"), Pasted, AfterValidator(str.lower)]
 Token = Annotated[str, Field(max_length=512, repr=False)]
 
 T = TypeVar("T")

@@ -19,7 +19,20 @@ from domo_contracts.errors import (
     WrongPassphrase,
 )
 from domo_contracts.events import Event
-from domo_contracts.values import ById, ByName, Input, Model, Nothing, Page, Paging, Title, Token, Trimmed, WithToken
+from domo_contracts.values import (
+    ById,
+    ByName,
+    Input,
+    Model,
+    Nothing,
+    Page,
+    Paging,
+    Pasted,
+    Title,
+    Token,
+    Trimmed,
+    WithToken,
+)
 
 # Keyboards differ in how they compose an accent, and phones add a space after a word.
 _Composed = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
@@ -115,7 +128,7 @@ class SecretUse(StrEnum):
 
 
 class SecretValue(Input):
-    value: Annotated[str, Field(min_length=1, max_length=limits.SECRET_CHARS, repr=False), Trimmed]
+    value: Annotated[str, Field(min_length=1, max_length=limits.SECRET_CHARS, repr=False), Pasted]
 
 
 class Secret(Model):

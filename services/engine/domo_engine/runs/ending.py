@@ -11,7 +11,7 @@ from domo_contracts.assignments import Delivery, DeliveryStatus
 from domo_contracts.orders import CheckoutMode, Ending, HandedOver, Lease
 from domo_contracts.queues import HoldKind, QueueKind, StepState
 from domo_contracts.runs import EndCause, RunEnded, RunKind, RunState, Usage
-from domo_contracts.values import clipped, storable
+from domo_contracts.values import bare, clipped, storable
 from domo_engine.agent_holds import hold_agent, hold_for
 from domo_engine.cron.results import finish_firing
 from domo_engine.deliveries.reports import judge, judge_turn, record_report
@@ -73,7 +73,7 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
     if run.cause == EndCause.FINISHED and step.report is None and _delivers_by_its_output(queue, run):
         # Agora parses what a turn says, so that must stay whole.
         output = (clipped(storable(ending.last_words), limits.TEXT_CHARS) if step.turn else run.last_words).strip()
-        brief = clipped(output, limits.BRIEF_CHARS).strip("\ufeff") or "It finished, and printed nothing."
+        brief = bare(clipped(output, limits.BRIEF_CHARS)) or "It finished, and printed nothing."
         await record_report(tx, queue, step, Delivery(brief=brief, report=None if output == brief else output))
     if step.turn:
         step.turn.reading = ending.reading

@@ -47,7 +47,7 @@ def call(method: str, path: str, body: dict[str, Any] | None = None) -> Any:
     url = urlsplit(door)
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     headers["Idempotency-Key"] = str(uuid.uuid4())
-    content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.1
     while True:
         connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=25)
@@ -83,6 +83,13 @@ def _answer(status: int, reply: bytes) -> Any:
     fail(detail)
 
 
+def decoded(data: bytes, source: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        fail(f"{source} is not UTF-8 text, at byte {error.start}. Nothing was sent. Convert it, as with iconv.")
+
+
 class Texts:
     """Reads `-` from standard input, which only one argument can have."""
 
@@ -95,7 +102,8 @@ class Texts:
         if self._taken:
             fail("Only one argument can be -, since there is one standard input. Give the others in quotes.")
         self._taken = True
-        text = "" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read().decode(errors="replace")
+        data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
+        text = decoded(data, "Standard input")
         if not text.strip():
             fail("Standard input is empty. Pipe the text in, or use a here-document: <<'END', the text, END.")
         return text
@@ -110,12 +118,12 @@ def in_repository(artifact: str) -> str:
     path = Path(os.path.normpath(path.parent.resolve() / path.name))  # The artifact itself may be a link.
     if not path.is_relative_to(root):
         fail(f"The artifact {artifact} is outside the repository, {root}. Name only files that you committed.")
-    return str(path.relative_to(root))
+    return decoded(bytes(path.relative_to(root)), "The path of an artifact")
 
 
 def write(name: str, file: str) -> None:
     try:
-        text = Texts()(file) if file == "-" else Path(file).read_text(errors="replace")
+        text = Texts()(file) if file == "-" else decoded(Path(file).read_bytes(), "The file")
     except OSError as error:
         fail(f"Cannot read the file {file[:200]!r}: {error.strerror}. Name a file, or send the text on standard input.")
     written = call("PUT", f"documents/{quote(name, safe='')}", {"text": text})
@@ -202,7 +210,7 @@ def _keeping_text(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
-    given, text = parse(sys.argv[1:]), Texts()
+    given, text = parse([decoded(os.fsencode(word), "An argument") for word in sys.argv[1:]]), Texts()
     match given.verb:
         case "assignment":
             show("assignment")

@@ -123,7 +123,6 @@ class _Commit:
     parent: str | None
     author: _Stamp
     committer: _Stamp
-    encoding: bytes | None
     message: bytes
 
 
@@ -156,7 +155,7 @@ class _Builder:
             return tree
         if rebased and rebased.tree == tree:
             return rebased
-        squashed = replace(head, encoding=None, message=_squash_message(self._request).encode())
+        squashed = replace(head, message=_squash_message(self._request).encode())
         return await self._write(squashed, tree, base)
 
     async def _rebase(self, tip: _Commit) -> _Commit | None:
@@ -182,8 +181,13 @@ class _Builder:
         head, _, message = raw.stdout.partition(b"\n\n")
         headers = dict(line.partition(b" ")[::2] for line in reversed(head.split(b"\n")))
         author, committer = _Stamp.parse(headers[b"author"]), _Stamp.parse(headers[b"committer"])
+        if b"encoding" in headers:  # What lands is in UTF-8, as are the project's author and a squash's message.
+            form = "--format=format:%an <%ae>%n%cn <%ce>%n%B"
+            told = await self._git.run("log", "-1", "--encoding=UTF-8", "--no-mailmap", form, name, allow=(0,))
+            wrote, committed, message = told.stdout.split(b"\n", 2)
+            author, committer = replace(author, person=wrote), replace(committer, person=committed)
         tree, parent = headers[b"tree"].decode(), headers.get(b"parent", b"").decode() or None
-        return _Commit(name, tree, parent, author, committer, headers.get(b"encoding"), message)
+        return _Commit(name, tree, parent, author, committer, message)
 
     def _credited(self, commit: _Commit) -> _Commit:
         if self._request.project.author is None:
@@ -198,7 +202,7 @@ class _Builder:
         model = self._credited(model)
         committer = replace(model.committer, seconds=max(model.committer.seconds, parent.committer.seconds))
         message = model.message
-        if self._request.project.by_pull_request:  # Its encoding may be any, and Latin-1 keeps every byte.
+        if self._request.project.by_pull_request:  # It may not be UTF-8, and Latin-1 keeps every byte.
             message = without_commands(message.decode("latin-1")).encode("latin-1")
         message = with_trailer(message, self._request.queue)
         return await self._store(replace(model, tree=tree, parent=parent.id, committer=committer, message=message))
@@ -206,7 +210,5 @@ class _Builder:
     async def _store(self, commit: _Commit) -> _Commit:
         headers = [f"tree {commit.tree}\nparent {commit.parent}".encode()]
         headers.append(b"author %s\ncommitter %s" % (commit.author, commit.committer))
-        if commit.encoding:
-            headers.append(b"encoding " + commit.encoding)
         raw = b"\n".join(headers) + b"\n\n" + commit.message
         return replace(commit, id=await self._git("hash-object", "-t", "commit", "-w", "--stdin", stdin=raw))
