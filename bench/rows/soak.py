@@ -34,19 +34,23 @@ async def measure(folder: Path, seconds: float = 3600, early: float = 300, round
                 await asyncio.sleep(began + (number + 1) * round_seconds - time.monotonic())
                 at = time.monotonic() - began
                 own = memory(stack, ("Pss_Anon", "Pss_Shmem"))
-                readings.append({"seconds": round(at), "pss": memory(stack), "pss_without_files": own})
+                readings.append({"seconds": round(at), "pss": memory(stack), "own": own})
                 if at >= seconds:
                     break
             landed = int(git(remote, "rev-list", "--count", "main")) - 1
             expect(landed == 2 * len(readings), f"both commits of each round should have landed, not {landed}")
 
-    def around(moment: float) -> float:
+    def around(moment: float, kind: str) -> float:
         nearest = sorted(readings, key=lambda reading: abs(reading["seconds"] - moment))[:3]
-        return float(statistics.median(sum(reading["pss"].values()) for reading in nearest))
+        return float(statistics.median(sum(reading[kind].values()) for reading in nearest))
 
     name = f"memory after {seconds / 60:.0f} minutes of light load"
-    against = f"after {early / 60:.0f} minutes"
-    return [Figure(name, around(seconds), "MB", against, around(early), Target("under", 1.1), {"readings": readings})]
+    against, target = f"after {early / 60:.0f} minutes", Target("under", 1.1)
+    # A program's share of a mapped file moves with whatever else on the machine maps it.
+    return [
+        Figure(f"{name}, {what}", around(seconds, kind), "MB", against, around(early, kind), target, details)
+        for what, kind, details in (("PSS", "pss", {"readings": readings}), ("without mapped files", "own", {}))
+    ]
 
 
 async def _prepare(stack: Stack, model: ModelServer) -> list[str]:

@@ -106,6 +106,8 @@ class Database:
             pool_size=6,
             max_overflow=9,
             pool_pre_ping=True,
+            # A server process keeps the plan of each statement that it has run often, which comes to over 10 MB.
+            pool_recycle=120,
             pool_use_lifo=True,
             hide_parameters=True,
             connect_args={"connect_timeout": 5},
