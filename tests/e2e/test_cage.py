@@ -1,6 +1,7 @@
 """What a worker can and cannot do, from inside a run of the whole stack. Every target is the test's own."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -76,6 +77,6 @@ async def test_the_kernel_holds_the_worker(stack):
     results = json.loads(found["steps"][0]["brief"])
     assert {name: results[name] for name in allowed} == dict.fromkeys(allowed, 0)
     assert [name for name in denied if not results[name]] == []
-    assert "Permission denied" in results["call the gateway"]
+    assert re.search("Connection refused|Permission denied", results["call the gateway"])
     assert (readable.read_text(), git(remote, "rev-list", "--count", "main")) == ("tools", "1")
     assert not [p for p in psutil.process_iter(["cmdline"]) if marker in " ".join(p.info["cmdline"] or ())]

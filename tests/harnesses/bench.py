@@ -73,7 +73,6 @@ class Bench:
         self.given = {}
         """The situation's optional fields."""
         self.network = Network()
-        """Model servers have ephemeral ports, which this opens. It is slow to build, so tests share it."""
         self.caged = None
         self.metered = []
         """What the relay has reported."""
@@ -121,7 +120,7 @@ class Bench:
         if os.geteuid() == 0:
             await asyncio.to_thread(subprocess.run, ["chown", "-hR", "{}:{}".format(*worker_ids()), *own], check=True)
         policy = Policy(*own, read, own, (), (tools, *launch.path))
-        network = self.network._replace(connect=self.network.connect | {EGRESS_PORT})
+        network = self.network._replace(connect=self.network.connect | {EGRESS_PORT, *launch.ports})
         job = Job(launch.argv, policy, network, {**situation.secrets, **launch.env, **self.env}, prompt.encode())
         stdout, stderr = bytearray(), bytearray()
         async with self._relaying(), self._cages.started(job, stdout.extend, stderr.extend) as self.caged:

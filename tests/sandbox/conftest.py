@@ -57,6 +57,15 @@ class Yard:
 
 
 @pytest.fixture
+def kernel(request, monkeypatch):
+    """Comes before `yard`. See `kernels`."""
+    abi, private_network = request.param
+    monkeypatch.setenv("DOMO_LANDLOCK_ABI", str(abi or ""))
+    monkeypatch.setenv("DOMO_PRIVATE_NETWORK", str(private_network))
+    return request.param
+
+
+@pytest.fixture
 def yard(tmp_path_factory, monkeypatch):
     # A short name, since a Unix socket's path has room for 107 bytes.
     root = tmp_path_factory.mktemp("y") / "y"

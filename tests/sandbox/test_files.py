@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 
 from domo_sandbox.cage.facts import inspect
+from tests.sandbox.kernels import EVERY_ABI
+
+pytestmark = EVERY_ABI
 
 KEYS = (
     "operator/.gnupg/private-keys-v1.d/key",

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from domo_sandbox.cage import facts, landlock
 from domo_sandbox.cage.cages import CannotLaunch, Job
 
 
@@ -51,25 +50,3 @@ def test_the_launcher_imports_no_library():
     code = "import sys; had = set(sys.modules); import domo_sandbox.cage.launcher; print(*set(sys.modules) - had)"
     loaded = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"domo_sandbox", "domo_runtime"}
-
-
-def test_the_facts_are_this_kernels_and_admit_that_hosts_are_open():
-    cage = facts.inspect()
-    enforced = {item.name: item.enforced for item in cage.protections}
-    assert (cage.landlock_abi, cage.problem) == (landlock.abi(), None)
-    assert (enforced["files"], enforced["hosts"], enforced["separate user"]) == (True, False, os.geteuid() == 0)
-
-
-@pytest.mark.parametrize(
-    ("abi", "problem", "enforced"),
-    [
-        (0, "no Landlock", []),
-        (2, "ABI 2", []),
-        (4, None, ["files", "TCP ports"]),
-        (6, None, ["files", "TCP ports", "device controls", "signals", "abstract sockets"]),
-    ],
-)
-def test_an_older_kernel_is_told_what_it_lacks(abi, problem, enforced):
-    cage = facts.describe(abi, root=False, mptcp=True, namespaces=False)
-    assert [item.name for item in cage.protections if item.enforced] == enforced
-    assert problem in cage.problem if problem else cage.problem is None

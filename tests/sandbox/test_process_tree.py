@@ -11,7 +11,10 @@ import psutil
 import pytest
 
 from domo_sandbox.cage.cages import Cages, Job, SupervisorKilled
+from tests.sandbox.kernels import EVERY_ABI
 from tests.support.waiting import eventually
+
+pytestmark = EVERY_ABI
 
 DAEMONS = """
 exec 9>lock; flock 9

@@ -24,6 +24,8 @@ from domo_runtime.provision import provision, role_url
 from domo_train.settings import TrainSettings
 from domo_vault.settings import VaultSettings
 
+_CAGE = ("DOMO_LANDLOCK_ABI", "DOMO_PRIVATE_NETWORK")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -150,7 +152,7 @@ class Wiring:
         """It gets the operator's environment, to find the agents' CLIs, but of our settings only its own."""
         options = self.options
         private = [self.home.path, *([options.passphrase_file.resolve()] if options.passphrase_file else [])]
-        env = {name: value for name, value in os.environ.items() if not name.startswith("DOMO_")} | {
+        env = {name: value for name, value in os.environ.items() if name in _CAGE or not name.startswith("DOMO_")} | {
             "DOMO_NATS_URL": self.nats_url,
             "DOMO_NATS_PASSWORD": nats_password(self.home, SANDBOX),
             "DOMO_SANDBOX_DIR": str(self.home.path / "sandbox"),

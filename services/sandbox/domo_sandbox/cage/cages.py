@@ -13,7 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from domo_sandbox.cage import launcher, marks
-from domo_sandbox.cage.network import Network
+from domo_sandbox.cage.facts import find_means
+from domo_sandbox.cage.means import Means
+from domo_sandbox.cage.network import Network, PortRules
 from domo_sandbox.cage.policy import GIVEN, Policy
 
 _LAUNCHER = (sys.executable, "-I", "-m", launcher.__name__)
@@ -35,7 +37,7 @@ class Job:
     argv: Sequence[str]
     policy: Policy
     network: Network | None = None
-    """None closes every port."""
+    """None is no network at all."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     stdin: bytes = b""
     largest_file: int = 0
@@ -121,13 +123,14 @@ async def _happens(event: asyncio.Event, seconds: float) -> bool:
 class Cages:
     """All of one sandbox's. `folder` is the sandbox's own, and tells its processes from those of any other."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, means: Means | None = None) -> None:
+        self.means = means or find_means()
         facts = folder.stat()
         digest = hashlib.sha256(f"{facts.st_dev} {facts.st_ino} {folder}".encode(errors="replace")).digest()
         first = 2**62 + int.from_bytes(digest[:5]) * _MARKS_PER_SANDBOX
         self._marks = range(first, first + _MARKS_PER_SANDBOX)
         self._serial = itertools.count()
-        self._rulesets: dict[Network, int] = {}
+        self._rulesets: dict[PortRules, int] = {}
         self._building = asyncio.Lock()
 
     async def end_leftovers(self) -> None:
@@ -138,8 +141,9 @@ class Cages:
             os.close(self._rulesets.popitem()[1])
 
     def command(self, policy: Policy, argv: Sequence[str]) -> list[str]:
-        """For another program to start. Every port is closed."""
-        return [*_LAUNCHER, *policy.arguments(), f"--mark={self._new_mark()}", "--offline", "--", *argv]
+        """For another program to start. It has no network."""
+        options = [*self.means.arguments(), f"--mark={self._new_mark()}", "--offline"]
+        return [*_LAUNCHER, *policy.arguments(), *options, "--", *argv]
 
     @asynccontextmanager
     async def started(
@@ -149,12 +153,14 @@ class Cages:
 
         Raises `CannotLaunch` or `SupervisorKilled` then.
         """
-        ruleset = [await self._ruleset(job.network)] if job.network is not None else []
+        network = job.network
+        ruleset = [] if network is None or self.means.private_network else [await self._ruleset(network.port_rules())]
         mark, caged = self._new_mark(), Caged(stdout, stderr)
         ours = {name: value for name, value in os.environ.items() if not name.startswith(("DOMO_", GIVEN))}
         with os.fdopen(os.memfd_create("fault"), "rb") as fault, os.fdopen(os.memfd_create("end"), "rb") as own_end:
             options = [f"--mark={mark}", f"--parent={os.getpid()}", f"--fault-fd={fault.fileno()}"]
-            options += [f"--end-fd={own_end.fileno()}", f"--network-fd={ruleset[0]}" if ruleset else "--offline"]
+            options += [f"--end-fd={own_end.fileno()}", *(f"--network-fd={fd}" for fd in ruleset)]
+            options += [*self.means.arguments(), *(["--offline"] if network is None else network.arguments())]
             options += [f"--largest-file={job.largest_file}"]
             starting = asyncio.create_task(
                 asyncio.get_running_loop().subprocess_exec(
@@ -196,11 +202,11 @@ class Cages:
     def _new_mark(self) -> int:
         return self._marks[next(self._serial) % _MARKS_PER_SANDBOX]
 
-    async def _ruleset(self, network: Network) -> int:
+    async def _ruleset(self, rules: PortRules) -> int:
         async with self._building:
-            if network not in self._rulesets:
-                self._rulesets[network] = await asyncio.to_thread(network.ruleset)
-            return self._rulesets[network]
+            if rules not in self._rulesets:
+                self._rulesets[rules] = await asyncio.to_thread(rules.ruleset, self.means.abi)
+            return self._rulesets[rules]
 
 
 async def _to_the_end(task: asyncio.Task[None]) -> None:

@@ -13,7 +13,7 @@ _ASK_VERSION = 1
 _RULE_PATH, _RULE_PORT = 1, 2
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1 << 0, 1 << 1, 1 << 2, 1 << 3
-MAKE_CHAR, MAKE_BLOCK = 1 << 6, 1 << 11
+REMOVE_FILE, MAKE_CHAR, MAKE_REG, MAKE_BLOCK = 1 << 5, 1 << 6, 1 << 8, 1 << 11
 REFER, TRUNCATE, IOCTL_DEV, RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 ALL_FILES = (1 << 17) - 1
 BIND_TCP, CONNECT_TCP, BIND_UDP, SEND_UDP = 1 << 0, 1 << 1, 1 << 2, 1 << 3
@@ -54,10 +54,9 @@ def problem(version: int) -> str | None:
 
 
 class Ruleset:
-    """Denies the rights that it is made with, as far as the kernel knows them, except where a rule allows them."""
+    """Denies the rights that it is made with, as far as that ABI knows them, except where a rule allows them."""
 
-    def __init__(self, *, files: int, ports: int = 0, scopes: int = 0) -> None:
-        version = abi()
+    def __init__(self, version: int, *, files: int, ports: int = 0, scopes: int = 0) -> None:
         self._files = files & ~(IOCTL_DEV * (version < IOCTL_ABI) | RESOLVE_UNIX * (version < UNIX_ABI))
         self._ports = ports & ~(ALL_PORTS * (version < TCP_ABI) | (BIND_UDP | SEND_UDP) * (version < UDP_ABI))
         handled = struct.pack("=QQQ", self._files, self._ports, scopes * (version >= SCOPES_ABI))

@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from domo_runtime.privileges import die_with_parent
-from domo_sandbox.cage import landlock, marks
+from domo_sandbox.cage import landlock, marks, namespaces
 from domo_sandbox.cage.confinement import confine
-from domo_sandbox.cage.network import Network
+from domo_sandbox.cage.forwarding import Forwarding, is_served
+from domo_sandbox.cage.means import Means
+from domo_sandbox.cage.namespaces import Namespaces
+from domo_sandbox.cage.network import Network, Server
 from domo_sandbox.cage.policy import GIVEN, Policy
 from domo_sandbox.cage.supervisor import supervise
 
@@ -19,13 +22,13 @@ _NO_CAGE, _NOT_EXECUTABLE, _NOT_FOUND = 125, 126, 127
 
 _ABOUT = f"""\
 Run a command in the cage. It can read the system and what --read names, and change only what --write names.
-It can connect to DNS, HTTPS and ephemeral ports. Whatever it starts dies with it. Started as root, it runs as
-`nobody`, who must be allowed to write to those folders.
+It has a network of its own, where the kernel allows one, and reaches only what --connect and --port name.
+Whatever it starts dies with it. Started as root, it runs as `nobody`, who must be allowed to write to those folders.
 
 Its environment is a short fixed list. To add X, set {GIVEN}X."""
 _EXAMPLE = f"""\
 example:
-  {GIVEN}CI=1 domo-sandbox --write . --read ~/.cargo --port 5173 -- make test
+  {GIVEN}CI=1 domo-sandbox --write . --read ~/.cargo --connect crates.io:443 -- make test
 
 The exit code is the command's, or 125 if the cage cannot be set up, 126 if the command cannot be executed, and 127
 if it is not found."""
@@ -39,6 +42,11 @@ def _port(text: str) -> int:
     if not (text.isdecimal() and 0 < int(text) < 2**16):
         raise argparse.ArgumentTypeError(f"{text!r} is not a port: give a number from 1 to 65535")
     return int(text)
+
+
+def _server(text: str) -> Server:
+    host, _, port = text.rpartition(":")
+    return host.strip("[]").lower() or "localhost", _port(port)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,14 +70,18 @@ def _parser() -> argparse.ArgumentParser:
     files.add_argument("--home", type=_path, metavar="PATH", help="HOME (default: the folder)")
     files.add_argument("--tmp", type=_path, metavar="PATH", help="TMPDIR (default: HOME)")
     files.add_argument("--largest-file", type=int, metavar="BYTES", help="no file can be written past this size")
-    ports = parser.add_argument_group("ports")
-    for name, meaning in (
-        ("--connect", "may be connected to; repeatable"),
-        ("--port", "may be listened on too; repeatable"),
-        ("--close", "stays closed, even in the ephemeral range; repeatable"),
+    network = parser.add_argument_group("network")
+    for name, kind, metavar, meaning in (
+        ("--connect", _server, "[HOST:]PORT", "may be connected to; repeatable"),
+        ("--port", _port, "PORT", "is this machine's if something listens on it, or else the command's; repeatable"),
     ):
-        ports.add_argument(name, type=_port, action="append", default=[], metavar="PORT", help=meaning)
-    ports.add_argument("--offline", action="store_true", help="close every port")
+        network.add_argument(name, type=kind, action="append", default=[], metavar=metavar, help=meaning)
+    network.add_argument("--offline", action="store_true", help="no network, not even loopback")
+    network.add_argument("--unix-sockets", action="store_true", help="allow Unix sockets below Landlock ABI 9")
+    older = parser.add_argument_group("as on another machine")
+    older.add_argument("--abi", type=int, default=sys.maxsize, metavar="NUMBER", help="use no later Landlock ABI")
+    kinds = [kind.name.lower() for kind in Namespaces]
+    older.add_argument("--namespaces", choices=kinds, help="use just these (default: all that are allowed)")
     service = parser.add_argument_group("for the sandbox service")
     service.add_argument("--network-fd", type=int, metavar="FD", help="a ready Landlock ruleset for the ports")
     service.add_argument("--fault-fd", type=int, default=2, metavar="FD", help="gets the reason if it cannot start")
@@ -79,10 +91,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _work(options: argparse.Namespace, supervisor: int) -> NoReturn:
+def _work(
+    options: argparse.Namespace, supervisor: int, means: Means, network: Network | None, forwarding: Forwarding | None
+) -> NoReturn:
     program = options.command[0]
     try:
-        if problem := landlock.problem(landlock.abi()):
+        if problem := means.problem():
             _fail(options, _NO_CAGE, problem)
         home = options.home or options.folder
         policy = Policy(
@@ -90,16 +104,16 @@ def _work(options: argparse.Namespace, supervisor: int) -> NoReturn:
         )
         for path in policy.write:
             path.stat()
-        network_fd = options.network_fd
-        if network_fd is None and not options.offline:
-            network_fd = Network(*map(frozenset, (options.connect, options.port, options.close))).ruleset()
+        way_out = forwarding or options.network_fd
+        if network is not None and way_out is None:
+            way_out = network.port_rules().ruleset(means.abi)
         if options.mark:
             marks.wear(options.mark)
         if options.largest_file and resource.getrlimit(resource.RLIMIT_FSIZE)[1] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_FSIZE, (options.largest_file, options.largest_file))
         environment = policy.environment()
         _keep_only_standard_streams()  # While /proc is readable. The kernel closes Landlock's own descriptors.
-        confine(policy, network_fd)
+        confine(policy, means, network, way_out)
         die_with_parent(signal.SIGKILL, supervisor)
     except BaseException as error:  # A forked child must never return into its parent's code.
         _fail(options, _NO_CAGE, f"The cage cannot be set up: {error}")
@@ -128,8 +142,19 @@ def _fail(options: argparse.Namespace, code: int, reason: str) -> NoReturn:
 
 def main() -> NoReturn:
     options = _parser().parse_args()
-    supervisor = os.getpid()
-    code = supervise(lambda: _work(options, supervisor), options.parent)
+    granted = Namespaces[options.namespaces.upper()] if options.namespaces else namespaces.possible()
+    means, supervisor = Means(min(options.abi, landlock.abi()), granted), os.getpid()
+    network = forwarding = None
+    if not options.offline:
+        shared, servers = frozenset(options.port), frozenset(options.connect)
+        network = Network(shared=shared, servers=servers, unix_sockets=options.unix_sockets)
+        if means.private_network:
+            forwarding = Forwarding(network._replace(connect=frozenset(filter(is_served, shared))).reachable())
+    code = supervise(
+        lambda: _work(options, supervisor, means, network, forwarding),
+        options.parent,
+        forwarding.serve if forwarding else lambda: None,
+    )
     if code is None:
         code = -signal.SIGKILL
     elif options.end_fd is not None:

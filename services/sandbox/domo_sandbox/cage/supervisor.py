@@ -19,8 +19,8 @@ _NEWEST_IDS = 32
 _HEARD = {signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 
-def supervise(work: Callable[[], NoReturn], parent: int) -> int | None:
-    """Calls `work` in a child, and returns its exit code, or its signal negated.
+def supervise(work: Callable[[], NoReturn], parent: int, meanwhile: Callable[[], None]) -> int | None:
+    """Calls `work` in a child, and returns its exit code, or its signal negated. `meanwhile` may start threads.
 
     SIGINT is passed on. SIGTERM, or the death of `parent`, kills the tree, and then it returns None.
     """
@@ -34,6 +34,7 @@ def supervise(work: Callable[[], NoReturn], parent: int) -> int | None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         work()
     try:
+        meanwhile()
         return _wait_for(worker)
     finally:
         _end_tree()

@@ -1,22 +1,22 @@
 """An agent's model server and its key, as the CLIs and the cage need them spelled."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from domo_contracts import log_ins, relay
 from domo_contracts.agents import Agent
 from domo_contracts.runs import EndCause
+from domo_sandbox.cage.network import server_of
 from domo_sandbox.harnesses.driver import RunRefused, Situation
+from domo_sandbox.proxying import LOOPBACK
 
 RETRIES = 2
 """The CLIs retry even a wrong key. A longer outage is the engine's to wait out, which holds no slot meanwhile."""
 
 
 def ports_of(base_url: str | None) -> list[int]:
-    if base_url is None:
-        return []
-    url = urlsplit(base_url)
-    return [url.port or (443 if url.scheme == "https" else 80)]
+    """The server's port, if it is on loopback, where programs do not ask the proxy."""
+    host, port = server_of(base_url or "")
+    return [port] if base_url and host in LOOPBACK else []
 
 
 def variables_for_any_program(situation: Situation) -> dict[str, str]:

@@ -29,12 +29,13 @@ from domo_runtime import logs
 from domo_runtime.bus import Bus, Incoming
 from domo_runtime.loops import Tasks
 from domo_sandbox.cage.cages import CannotLaunch, Job, SupervisorKilled
-from domo_sandbox.cage.network import Network
+from domo_sandbox.cage.network import server_of
 from domo_sandbox.cage.policy import Policy
 from domo_sandbox.grounds import Grounds
 from domo_sandbox.harnesses import programs
 from domo_sandbox.harnesses.driver import RunRefused
 from domo_sandbox.harnesses.model_server import ports_of
+from domo_sandbox.proxying import proxy_variables
 from domo_sandbox.workspaces import folders
 
 _CODE_SECONDS = 30
@@ -96,10 +97,13 @@ class _DeviceLogIn:
             *("login", "--device-auth", f"--experimental_issuer={self._order.issuer}"),
             *("--config=analytics.enabled=false", "--config=cli_auth_credentials_store=file"),
         )
+        settings = self._grounds.settings
+        egress = frozenset({server_of(settings.egress_url)})
         return Job(
             ("/bin/sh", "-c", _LOG_IN, "codex", *codex.argv, *arguments),
             Policy(home, home, tmp, (given, *codex.read_paths), (home, tmp), self._grounds.private, codex.path),
-            Network(frozenset(ports_of(self._order.issuer)), closed=frozenset(self._grounds.settings.stack_ports)),
+            settings.network()._replace(connect=frozenset(ports_of(self._order.issuer)), servers=egress),
+            proxy_variables(settings, self._token),
         )
 
     async def _run(self, job: Job) -> DeviceReport:

@@ -1,4 +1,4 @@
-"""The token server that one run's Codex sees, on loopback. The cage lets a worker connect to any ephemeral port."""
+"""The token server that one run's Codex sees, on loopback. The cage lets that run reach its port."""
 
 import asyncio
 import hmac
@@ -20,7 +20,7 @@ _NO_REQUEST = (OSError, EOFError, ValueError, LookupError, TypeError, HTTPExcept
 
 @asynccontextmanager
 async def serving_tokens(stand_in: str, renew: Callable[[], Awaitable[Access]]) -> AsyncIterator[str]:
-    """Yields its URL. Other runs can reach it too, but lack the stand-in."""
+    """Yields its URL. Runs that share the machine's network can reach it too, but lack the stand-in."""
     turn = asyncio.Lock()
 
     async def answer(offered: str) -> tuple[HTTPStatus, object]:
