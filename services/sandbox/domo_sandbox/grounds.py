@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from domo_contracts.agents import Role
 from domo_contracts.orders import Checkout, CheckoutMode, Execute, HandOver, Lease, StepTask
 from domo_sandbox.cage.cages import Cages
-from domo_sandbox.cage.network import Network
+from domo_sandbox.cage.facts import find_means
+from domo_sandbox.cage.network import Network, server_of
 from domo_sandbox.resources.watch import Instruments
 from domo_sandbox.settings import SandboxSettings
 from domo_sandbox.toolchains.caches import Archives, ToolCaches
@@ -71,18 +71,22 @@ class Grounds:
     def door(self, order: Execute | HandOver) -> Door:
         return Door.of(self.settings.door_url, order.checkout, order.ticket)
 
-    def network(self, role: Role, model_ports: Iterable[int] = (), *, to_door: bool = True) -> Network:
-        url = urlsplit(self.settings.door_url)
-        door, models = url.port or (443 if url.scheme == "https" else 80), frozenset(model_ports)
-        # A port is open on every host, so one that the door shares with the web or the model stays open.
-        closed = {*self.settings.stack_ports, *(() if to_door else {door} - {443, *models})}
-        return Network(models | {door}, frozenset(role.ports), frozenset(closed))
+    def network(self, role: Role, ports: Iterable[int] = (), *, to_door: bool = True) -> Network:
+        """`ports` are on this machine's loopback."""
+        usual, door = self.settings.network(), server_of(self.settings.door_url)
+        network = usual._replace(connect=frozenset(ports), shared=frozenset(role.ports))
+        if to_door:
+            return network
+        network = network._replace(servers=usual.servers - {door})
+        # Port rules know no hosts, so a port that the door has in common with another server stays open.
+        needed = {port for _, port in network.reachable()}
+        return network._replace(closed=network.closed | ({door[1]} - needed))
 
 
 @asynccontextmanager
 async def cleared(settings: SandboxSettings) -> AsyncIterator[Grounds]:
     """Yields once nothing of an earlier boot is alive."""
-    with folders.occupied(settings.sandbox_dir) as folder, closing(Cages(folder)) as cages:
+    with folders.occupied(settings.sandbox_dir) as folder, closing(Cages(folder, find_means(settings))) as cages:
         await cages.end_leftovers()
         await folders.remove(folder / "scratch")
         yield Grounds(settings, folder, cages)

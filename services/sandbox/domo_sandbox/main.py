@@ -24,9 +24,11 @@ log = structlog.get_logger(__name__)
 
 @asynccontextmanager
 async def running(settings: SandboxSettings) -> AsyncIterator[Sandbox]:
-    cage = await asyncio.to_thread(facts.inspect)
+    cage = await asyncio.to_thread(facts.inspect, settings, settings.network())
     if cage.problem:
         log.error("no worker can run", cause=cage.problem)
+    if gaps := [protection.name for protection in cage.protections if not protection.enforced]:
+        log.info("the cage leaves gaps, which `domo doctor` explains", gaps=", ".join(gaps))
     async with cleared(settings) as grounds, connected(SANDBOX, settings) as bus, background() as orders:
         sandbox = Sandbox(bus, grounds, cage, orders)
         for event in WAKE_TO_CLAIM:

@@ -69,6 +69,7 @@ class CliDriver(ABC):
         arguments = self._arguments(key, sessions.resumable_id(session) if session else None)
         # The home is the worker's, so it is cleaned from inside the cage.
         clean = f'(cd "$HOME" && rm -rf -- {" ".join(self.SETTINGS_IN_HOME)}) && exec "$@"'
+        log_in = self._situation.log_in
         return Launch(
             argv=[
                 "/bin/sh",
@@ -82,7 +83,7 @@ class CliDriver(ABC):
             env={**self._environment(), **(log_in.env if log_in else {})},
             read_paths=[*program.read_paths, *self._read_paths],
             path=program.path,
-            ports=ports_of(self._situation.base_url),
+            ports=[*ports_of(self._situation.base_url), *ports_of(log_in.refresh_url if log_in else None)],
         )
 
     def read(self, line: str) -> Sequence[Entry] | None:

@@ -58,7 +58,7 @@ class Launch:
     path: Sequence[Path]
     """Folders to put first on PATH."""
     ports: Sequence[int]
-    """On the machine's loopback: the model server's."""
+    """On the machine's loopback: the model server's and the token server's."""
 
 
 @dataclass(frozen=True)

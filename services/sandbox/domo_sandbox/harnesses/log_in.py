@@ -23,6 +23,7 @@ class LogIn:
     """Goes before the CLI's command line."""
     env: Mapping[str, str] = field(repr=False)
     config: Mapping[str, object]
+    refresh_url: str
 
 
 def codex_log_in(access: Access, stand_in: str, refresh_url: str, base_url: str | None) -> LogIn:
@@ -39,7 +40,7 @@ def codex_log_in(access: Access, stand_in: str, refresh_url: str, base_url: str 
         config["model_providers.domo.base_url"] = f"{server}/backend-api/codex"
     env = {"CODEX_AUTH_JSON": json.dumps(auth), "CODEX_REFRESH_TOKEN_URL_OVERRIDE": refresh_url}
     # The home is the worker's, so the file is written from inside the cage.
-    return LogIn(("/bin/sh", "-c", _WRITE_AUTH, "codex"), env, config)
+    return LogIn(("/bin/sh", "-c", _WRITE_AUTH, "codex"), env, config, refresh_url)
 
 
 def remove_auth(home: Path) -> None:

@@ -29,7 +29,6 @@ from domo_runtime.redaction import Redactor
 from domo_runtime.tokens import new_token
 from domo_sandbox.harnesses.driver import Conclusion, RunRefused
 from domo_sandbox.harnesses.log_in import LogIn, codex_log_in, remove_auth
-from domo_sandbox.harnesses.model_server import ports_of
 from domo_sandbox.log_ins.token_server import serving_tokens
 
 _PATIENCE_SECONDS = 20
@@ -82,8 +81,6 @@ class Loan:
         self.secrets = {name: value for name, value in secrets.items() if name != withheld}
         """For the run's environment."""
         self.log_in: LogIn | None = None
-        self.ports: list[int] = []
-        """On the machine's loopback: the token server's."""
 
     def explained(self, conclusion: Conclusion) -> Conclusion:
         """A driver knows only keys, and what the CLI says."""
@@ -123,6 +120,5 @@ async def lent(
             redactor.add(stand_in)
             url = await stack.enter_async_context(serving_tokens(stand_in, borrower.fresh))
             stack.callback(remove_auth, home)
-            loan.ports = ports_of(url)
             loan.log_in = codex_log_in(access, stand_in, url, agent.base_url)
         yield loan
