@@ -16,6 +16,7 @@ from domo_cli.commands import (
     demo,
     doctor,
     documents,
+    hosts,
     log_ins,
     notifications,
     projects,
@@ -46,6 +47,7 @@ for module in (up, backup, demo, doctor, session, watching, train, chat, booking
 app.add_typer(queues.app, name="queues")
 app.add_typer(agora.app, name="agora")
 app.add_typer(projects.app, name="projects")
+app.add_typer(hosts.app, name="hosts")
 app.add_typer(documents.app, name="docs")
 app.add_typer(room.app, name="room")
 app.add_typer(cron.app, name="cron")

@@ -11,7 +11,7 @@ from domo_cli.command import Output, command, group
 from domo_cli.following import Follower
 from domo_cli.inputs import QueueArgument, queue_id
 from domo_cli.terminal import indented, plain, table, when
-from domo_cli.views import queues
+from domo_cli.views import hosts, queues
 from domo_cli.views.remedies import SEE_INBOX, agent_remedy, daily_remedy, keyed_remedy, remedy
 from domo_cli.views.transcripts import RunsView
 from domo_contracts.agents import Agent
@@ -19,6 +19,7 @@ from domo_contracts.events import Recorded
 from domo_contracts.inbox import InboxItem
 from domo_contracts.overview import UsageReport
 from domo_contracts.queues import Queue
+from domo_contracts.refused_hosts import MAY_LACK_A_HOST
 from domo_contracts.settings import Settings
 from domo_contracts.values import gist
 
@@ -31,11 +32,12 @@ def inbox(gateway: Gateway, output: Output) -> None:
     data: list[dict[str, object]] = []
     text: list[TextType] = []
     for item in gateway.items("/inbox", InboxItem):
-        until = None
+        until, refused = None, []
         if item.key:
             move = keyed_remedy(item, gateway.url)
         elif item.queue:
-            move = remedy(item.kind, gateway.get(f"/queues/{item.queue}", Queue))
+            queue = gateway.get(f"/queues/{item.queue}", Queue)
+            move, refused = remedy(item.kind, queue), queue.refused if item.kind in MAY_LACK_A_HOST else []
             if move == SEE_INBOX:
                 move = daily_remedy(gateway.get("/settings", Settings))
         elif item.agent:
@@ -50,6 +52,7 @@ def inbox(gateway: Gateway, output: Output) -> None:
             indented(f"{about}since {when(item.opened_at)}", "dim"),
             indented(item.detail),
             *([indented(f"The next try is at {when(until)}, your time.")] if until else []),
+            *hosts.refused(item.project or "", refused),
             queues.next_move(move),
             "",
         ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text, TextType
 
 from domo_cli.terminal import fields, indented, plain
+from domo_cli.views import hosts
 from domo_cli.views.budgets import against
 from domo_cli.views.remedies import remedy
 from domo_contracts.landings import LandingStatus
@@ -63,6 +64,8 @@ def standing(queue: Queue) -> Iterator[TextType]:
         commit,
         f" (steps {steps_used(queue)}).",
     )
+    if not queue.landed_commit:
+        yield from hosts.refused(queue.project, queue.refused)
     if queue.state is QueueState.PROPOSED:
         yield indented("Nothing runs until you accept it.")
         yield next_move(remedy("proposal", queue))

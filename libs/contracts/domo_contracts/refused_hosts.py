@@ -6,6 +6,9 @@ from domo_contracts.addresses import AddressKind
 from domo_contracts.hosts import Endpoint
 from domo_contracts.values import Model
 
+MAY_LACK_A_HOST = ("failed", "question", "step_cap")
+"""The kinds of inbox item that show their queue's refused hosts, since those may be why it waits."""
+
 
 class Denial(Model):
     host: str

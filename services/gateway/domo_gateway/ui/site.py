@@ -15,6 +15,7 @@ from domo_gateway.ui.pages import (
     diffs,
     documents,
     entrance,
+    hosts,
     inbox,
     log_ins,
     overview,
@@ -30,7 +31,7 @@ from domo_gateway.ui.routing import pages
 from domo_runtime.web.app import App
 
 _MODULES = (
-    *(inbox, chat, room, queues, train, cron, transcripts, diffs, projects, documents),
+    *(inbox, chat, room, queues, train, cron, transcripts, diffs, projects, hosts, documents),
     *(pipelines, overview, bookings, settings, agents, log_ins),
 )
 _last = pages()

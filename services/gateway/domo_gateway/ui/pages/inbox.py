@@ -10,6 +10,7 @@ from domo_contracts.errors import Unavailable
 from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
 from domo_contracts.projects import LIST_PROJECTS
 from domo_contracts.queues import LIST_QUEUES, HoldKind, QueueQuery, QueueState
+from domo_contracts.refused_hosts import MAY_LACK_A_HOST
 from domo_contracts.room import LIST_REQUESTS, REQUEST_KIND, RoomRequest, request_key
 from domo_gateway.ui.routing import Show, every, pages, read_queues
 from domo_runtime import sample
@@ -17,7 +18,7 @@ from domo_runtime.web.routing import Ask, Asker
 
 router = pages()
 
-_NEED_THEIR_QUEUE = ("proposal", HoldKind.BUDGET, HoldKind.WAIVER, HoldKind.REVIEW)
+_NEED_THEIR_QUEUE = ("proposal", HoldKind.BUDGET, HoldKind.WAIVER, HoldKind.REVIEW, *MAY_LACK_A_HOST)
 
 
 async def _requests(ask: Asker, items: list[InboxItem]) -> dict[str, RoomRequest]:
@@ -38,6 +39,7 @@ async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> 
             "inbox",
             waiting=waiting,
             agents=agents,
+            may_lack_a_host=MAY_LACK_A_HOST,
             queues=await read_queues(ask, needed),
             requests=await _requests(ask, waiting.items),
         )

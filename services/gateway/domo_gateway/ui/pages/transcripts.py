@@ -8,7 +8,7 @@ from domo_contracts.runs import GET_RUN
 from domo_contracts.transcripts import READ_TRANSCRIPT, TranscriptEntry, TranscriptQuery
 from domo_contracts.values import ById, Nothing
 from domo_gateway.ui.rendering import render
-from domo_gateway.ui.routing import Show, pages
+from domo_gateway.ui.routing import Show, pages, read_queue
 from domo_runtime.web.routing import Ask, Asker, PathId
 
 router = pages()
@@ -33,4 +33,5 @@ async def run_page(show: Show, ask: Ask, number: PathId, query: Annotated[Transc
     run = await ask(GET_RUN, ById[Nothing](id=number, body=Nothing()))
     page = await ask(READ_TRANSCRIPT, ById[TranscriptQuery](id=number, body=query))
     entries = sorted(page.items, key=lambda entry: entry.index)
-    return await show("run", run=run, query=query, entries=entries, next=page.next)
+    project = (await read_queue(ask, run.queue)).project if run.refused else None
+    return await show("run", run=run, project=project, query=query, entries=entries, next=page.next)
