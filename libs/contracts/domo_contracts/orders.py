@@ -149,6 +149,8 @@ class CheckTask(Model):
 class Terms(Model):
     """The project's settings for the cage."""
 
+    hosts: list[str] = Field(default=[])
+    """Egress enforces them. With none, a command does not depend on egress."""
     read_paths: list[str] = Field(default=[])
     caches: list[str] = Field(default=[])
     cache_generation: int = 0
@@ -165,7 +167,7 @@ class Execute(Model):
     ticket: Token
     """The sandbox's own credential for this order: git's password at the door, and the key to the run's secrets."""
     proxy_token: Token
-    """The run's password at egress. Its commands get it, and it opens the project's hosts and nothing else."""
+    """The run's password at egress. It opens the project's hosts, and those of its agent's vendor."""
     checkout: Checkout
     role: Role
     terms: Terms

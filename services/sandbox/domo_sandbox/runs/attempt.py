@@ -28,6 +28,7 @@ from domo_sandbox.grounds import Grounds
 from domo_sandbox.harnesses.driver import TOKEN_VARIABLE, Conclusion, Driver, RunRefused, Situation
 from domo_sandbox.harnesses.drivers import driver_for
 from domo_sandbox.log_ins.loans import Loan, lent
+from domo_sandbox.proxying import proxy_variables
 from domo_sandbox.resources.watch import Watch
 from domo_sandbox.runs.clocks import Clocks
 from domo_sandbox.runs.output import Output
@@ -134,6 +135,8 @@ class Attempt:
         if task.stand_in and (route := route_of(task.agent)):
             secrets[route.variable] = task.stand_in
             relayed = await self._unless_halted(Relayed.begin(egress_url, task.stand_in))
+        else:
+            relayed = await self._egress_if_needed()
         given = await workspace.empty_given()
         situation = Situation(
             *(task.agent, role, task.session, secrets, workspace.checkout, workspace.home, given, egress_url),
@@ -244,8 +247,19 @@ class Attempt:
             return replace(conclusion, cause=EndCause.SETUP_FAILED, detail=detail)
         return conclusion
 
+    async def _egress_if_needed(self) -> Relayed | None:
+        if not self._order.terms.hosts:
+            return None
+        return await self._unless_halted(Relayed.begin(self._grounds.settings.egress_url, self._order.proxy_token))
+
     async def _command(self, name: str, command: str) -> Conclusion:
-        """One of the project's. It gets neither secrets nor a token."""
+        """One of the project's. A download that egress broke off says nothing about the code."""
+        egress = await self._egress_if_needed()
+        conclusion = await self._execute(name, command)
+        return await egress.explained(conclusion) if egress else conclusion
+
+    async def _execute(self, name: str, command: str) -> Conclusion:
+        """It gets neither secrets nor a token for the door."""
         seconds = self._order.command_seconds
         self._transcript.notice(f"Running {name}: {command}")
         job = Job((shell(), "-c", command), self._policy(), self._grounds.network(self._order.role))
@@ -268,7 +282,9 @@ class Attempt:
     async def _run(self, job: Job, output: Output, seconds: float | None, who: str) -> _Exit:
         self._refuse_if_halted()
         halt, watch = None, self._watch
-        job = replace(job, largest_file=watch.largest_file(), env={**read_paths.variables(self._read_paths), **job.env})
+        proxy = proxy_variables(self._grounds.settings, self._order.proxy_token)
+        env = {**read_paths.variables(self._read_paths), **job.env, **proxy}
+        job = replace(job, largest_file=watch.largest_file(), env=env)
         async with (
             self._workspace.cages.started(job, watch.counting(output.stdout), watch.counting(output.stderr)) as caged,
             watch.over(caged.supervisor),

@@ -1,4 +1,4 @@
-"""Tells whether a run failed because of the key relay. What a program says of a failed call cannot be relied on."""
+"""Tells whether a run failed because of egress. What a program says of a failed call cannot be relied on."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Relayed:
 
     @classmethod
     async def begin(cls, egress_url: str, stand_in: str) -> Self:
-        """Waits out any outage of egress."""
+        """Waits out any outage of egress. What only uses the proxy shows its password, and learns of restarts alone."""
         delays = backoff()
         while True:
             try:
@@ -44,7 +44,7 @@ class Relayed:
         if last.refusal:
             return replace(conclusion, cause=last.refusal.cause, detail=last.refusal.detail, resets_at=None)
         if last.boot != self.boot and not last.made:
-            detail = "Egress, which relays the calls to the model, was restarted."
+            detail = "Egress, the run's way to the network, was restarted."
             return replace(conclusion, cause=EndCause.LOST, detail=detail, resets_at=None)
         return conclusion
 
@@ -56,4 +56,4 @@ async def _last_call(egress_url: str, stand_in: str) -> LastCall:
             reply = await http.get(LAST_CALL_PATH, headers={"Authorization": f"Bearer {stand_in}"})
             return LastCall.model_validate_json(reply.raise_for_status().content)
     except httpx.HTTPError as error:
-        raise Unavailable(f"Egress, which relays the calls to the model, does not answer at {egress_url}.") from error
+        raise Unavailable(f"Egress, the run's way to the network, does not answer at {egress_url}.") from error

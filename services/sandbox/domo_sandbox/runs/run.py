@@ -39,7 +39,7 @@ class Run:
         self._lease = order.lease
         self._bus = bus
         tokens = (order.task.token, order.task.stand_in) if isinstance(order.task, StepTask) else ()
-        self._transcript = Transcript(Redactor([order.ticket, *filter(None, tokens)]))
+        self._transcript = Transcript(Redactor([order.ticket, order.proxy_token, *filter(None, tokens)]))
         self._session_id: str | None = None
         self._tasks: Tasks
         self.attempt = Attempt(order, bus, grounds, self._transcript, self._on_session)
