@@ -69,20 +69,29 @@ async def test_the_model_gets_the_real_key_which_the_worker_cannot_find_and_the_
 
 @pytest.mark.slow
 @with_each_cli
-async def test_a_vault_that_is_locked_in_mid_run_costs_no_step_and_holds_no_agent(world, model, harness):
+async def test_an_egress_that_is_away_and_a_vault_that_locks_cost_no_step_and_hold_no_agent(world, model, harness):
     op = world.operator
     await add_cli(op, harness, model)
-    model.next(hold := Hold(commit("work")))
+    model.next(first := Hold(Say("Never heard.")), second := Hold(commit("work")))
     model.always(deliver("Done after all."))
     queue = await op.start("Work.", cap=1)
-    await eventually(hold.reached.is_set)
 
-    await world.restart("vault")
-    hold.release()
+    await eventually(first.reached.is_set)
+    await world.stop("egress")
     await eventually(lambda: causes(op, queue))
+    await world.start("egress")
 
+    await eventually(second.reached.is_set)
+    await world.restart("vault")
+    second.release()
+    await eventually(lambda: _has_ended_twice(op, queue))
     assert (await op.until(queue, reason="vault_locked"))["steps_used"] == 0
     assert (await op.get(f"/agents/{harness}"))["hold"] is None
+
     await op.log_in()
     await op.until(queue, outcome="landed")
-    assert await causes(op, queue) == ["vault_locked", "finished"]
+    assert await causes(op, queue) == ["lost", "vault_locked", "finished"]
+
+
+async def _has_ended_twice(op, queue):
+    return len(await causes(op, queue)) == 2
