@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 
 import httpx
+from prometheus_client import Counter
 
 from domo_contracts import limits
 from domo_egress.exchanges import Exchange
 from domo_egress.relay import rules
 from domo_egress.relay.meter import Meter, Tokens
 from domo_runtime.redaction import Redactor
+
+REPLIES = Counter("domo_relay_replies_total", "Answers of models' servers to the relay.", ["status"])
 
 _TIMEOUT = httpx.Timeout(None, connect=15).as_dict()
 """A model may think for long. The worker's own patience and the run's clocks end the wait."""
@@ -71,6 +74,7 @@ class Call:
             raise Failed(502, f"The relay got no answer from {base_url}: {said}") from None
 
     async def _pass_on(self, reply: httpx.Response, meter: Meter | None) -> None:
+        REPLIES.labels(reply.status_code).inc()
         if reply.is_redirect:
             elsewhere = self._in_errors(reply.headers.get("location", "another address"))
             raise Failed(400, f"The model's server redirects to {elsewhere}, and the key is not sent after it.")
