@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from domo_contracts.runs import EndCause, Usage
 from tests.hub.members import Room
 from tests.observatory.playing import found, play, started
+from tests.proxy.workers import Worker
 from tests.support.operator import Operator
 
 ORDERS = '''"""The orders page."""
@@ -226,9 +227,10 @@ async def furnish(world, sandbox):
     _, turn = await work("Move the feed to Atom", "Write the feed.", "Redirect the old one.", project="blog", cap=1)
     await turn.deliver("The feed validates.", {"feed.py": "pass\n"}, used(180))
     _, turn = await work("Upgrade the site generator", "Upgrade it.", project="blog")
-    await turn.finish(
-        EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! missing lock file"
-    )
+    await op.post("/projects/blog/hosts", allow=["pypi"])
+    for url in ("http://downloads.a-rather-long-name.example.test:8081", "http://registry.example.test"):
+        await Worker(world, turn).request(url)
+    await turn.finish(EndCause.SETUP_FAILED, detail="The setup command `npm ci` exited with 1.\nnpm ERR! 403 Forbidden")
     observatory = await _furnish_the_observatory(op, sandbox)
     unattended = await _furnish_the_night(world, sandbox, landed)
     await op.propose("Cache the product images.", "Measure the first paint again.", title="Make the catalogue faster")
@@ -265,6 +267,7 @@ async def furnish(world, sandbox):
         "new-project": "/ui/new-project",
         "project": "/ui/projects/shop",
         "project-settings": "/ui/projects/shop/settings",
+        "project-hosts": "/ui/projects/blog/hosts",
         "document": "/ui/projects/shop/documents/plan",
         "history": "/ui/projects/shop/documents/plan/history",
         "editor": "/ui/projects/shop/edit?name=plan",

@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from domo_cli.client import Gateway, Refused
 from domo_cli.command import Output, command, group
+from domo_cli.commands.hosts import suggestions
 from domo_cli.commands.project_settings import with_settings
 from domo_cli.failure import Failure
 from domo_cli.inputs import NameArgument, expanded, given, read_text
@@ -117,6 +118,7 @@ def _described(project: Project) -> TextType:
             *(forge if project.by_pull_request else [("batch", f"up to {counted(project.batch_size, 'queue')}")]),
             ("protected", ", ".join(project.protected_paths) or None),
             ("audit", f"by {' and '.join(project.auditors) or 'Claude Code and Codex'}" if project.audit else None),
+            ("hosts", "\n".join(project.hosts) or None),
             ("author", project.author),
             ("files", "\n".join(f"{path}={secret}" for path, secret in project.files.items()) or None),
         ]
@@ -165,7 +167,8 @@ def add(
     onward = f"\nGive it work: domo queues add {project.name} 'What to do' --cap 5"
     if project.setup or project.check:
         onward = f"\nSee whether it builds in the cage: domo doctor --project {project.name}{onward}"
-    output.show(project, _described(project), *_forge_now(gateway, output, project), onward)
+    found = [*_forge_now(gateway, output, project), *suggestions(gateway, output, project.name)]
+    output.show(project, _described(project), *found, onward)
 
 
 @command(app, "list")

@@ -10,6 +10,7 @@ from domo_contracts.queues import LIST_QUEUES, QueueKind, QueueQuery
 from domo_contracts.values import ByName, Name, Nothing, Paging
 from domo_contracts.vault import LIST_SECRETS
 from domo_gateway.paging import all_pages
+from domo_gateway.ui.pages.hosts import read_hosts
 from domo_gateway.ui.routing import Show, every, pages
 from domo_runtime.web.routing import Ask
 
@@ -41,6 +42,7 @@ async def project_page(show: Show, ask: Ask, name: Name) -> Response:
         "project",
         project=project,
         documents=documents,
+        hosts=await read_hosts(ask, name),
         unwritten=[wanted for wanted in project.min_docs if wanted not in written],
         queues=await ask(LIST_QUEUES, QueueQuery(project=name, limit=8)),
         trials=(await ask(LIST_QUEUES, QueueQuery(project=name, kind=QueueKind.TRIAL, limit=1))).items,
