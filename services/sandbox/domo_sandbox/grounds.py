@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from domo_contracts.agents import Role
 from domo_contracts.orders import Checkout, CheckoutMode, Execute, HandOver, Lease, StepTask
 from domo_sandbox.cage.cages import Cages
 from domo_sandbox.cage.facts import find_means
@@ -71,12 +70,12 @@ class Grounds:
     def door(self, order: Execute | HandOver) -> Door:
         return Door.of(self.settings.door_url, order.checkout, order.ticket)
 
-    def network(self, role: Role, ports: Iterable[int] = (), *, to_door: bool = True) -> Network:
-        """`ports` are on this machine's loopback."""
+    def network(self, order: Execute, ports: Iterable[int] = (), *, to_door: bool = True) -> Network:
+        """`ports` are on this machine's loopback. A run without the door is a blind audit, and gets no Unix sockets."""
         usual, door = self.settings.network(), server_of(self.settings.door_url)
-        network = usual._replace(connect=frozenset(ports), shared=frozenset(role.ports))
+        network = usual._replace(connect=frozenset(ports), shared=frozenset(order.role.ports))
         if to_door:
-            return network
+            return network._replace(unix_sockets=order.terms.unix_sockets)
         network = network._replace(servers=usual.servers - {door})
         # Port rules know no hosts, so a port that the door has in common with another server stays open.
         needed = {port for _, port in network.reachable()}

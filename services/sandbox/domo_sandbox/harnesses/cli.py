@@ -69,7 +69,6 @@ class CliDriver(ABC):
         arguments = self._arguments(key, sessions.resumable_id(session) if session else None)
         # The home is the worker's, so it is cleaned from inside the cage.
         clean = f'(cd "$HOME" && rm -rf -- {" ".join(self.SETTINGS_IN_HOME)}) && exec "$@"'
-        log_in = self._situation.log_in
         return Launch(
             argv=[
                 "/bin/sh",

@@ -157,7 +157,7 @@ class Attempt:
         job = Job(
             launch.argv,
             policy.only_reading(workspace.checkout) if self._order.checkout.read_only else policy,
-            self._grounds.network(role, launch.ports, to_door=task.token is not None),
+            self._grounds.network(self._order, launch.ports, to_door=task.token is not None),
             env,
             task.prompt.encode(),
         )
@@ -217,9 +217,12 @@ class Attempt:
         return secrets.variables
 
     async def _prepare(self) -> None:
-        if problem := landlock.problem(landlock.abi()):
+        means = self._grounds.cages.means
+        if problem := means.problem():
             raise RunRefused(EndCause.CANNOT_START, problem)
         notice, conceal = self._transcript.notice, self._transcript.redactor.add
+        if self._order.terms.unix_sockets and means.abi < landlock.UNIX_ABI and not self._workspace.is_blind:
+            notice("The project allows Unix sockets, and this kernel cannot keep the run from the machine's own.")
         preparation = Preparation(self._order, self._workspace, self._grounds, self._bus, notice, conceal)
         if self._workspace.is_blind:
             self.commit, self.reading = self._order.checkout.commit, await export(preparation)
@@ -262,7 +265,7 @@ class Attempt:
         """It gets neither secrets nor a token for the door."""
         seconds = self._order.command_seconds
         self._transcript.notice(f"Running {name}: {command}")
-        job = Job((shell(), "-c", command), self._policy(), self._grounds.network(self._order.role))
+        job = Job((shell(), "-c", command), self._policy(), self._grounds.network(self._order))
         what = f"The {name} command `{clipped(self._transcript.redactor(command), 500)}`"
         ended = await self._run(job, Output(self._transcript), seconds, what)
         if ended.halt:
