@@ -10,7 +10,7 @@ COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet 
 # Many CI machines set it, and each of pytest's processes would then compile all the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
+.PHONY: bench up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
 .NOTPARALLEL:
 
 # With Docker Compose. These need neither Python nor `make setup`.
@@ -41,7 +41,8 @@ test: test-setup
 # Chromium drops its requests whenever a container joins a network, so it runs before any stack. The images are built
 # beside all the tests that need none. Of the four processes, one mostly waits for Docker.
 test-full: test-setup
-	@scripts/together 'scripts/system-packages make nodejs npm golang-go cargo' 'scripts/gitea && scripts/hermes'
+	@scripts/together 'scripts/system-packages make nodejs npm golang-go cargo' \
+		'scripts/gitea && scripts/hermes && scripts/python-tool peers $(BIN)/python'
 ifdef ARGS
 	$(PYTEST) -m '$(SLOW)' $(ARGS)
 else
@@ -54,6 +55,12 @@ endif
 test-docker: test-setup
 	SERVERS=containers $(BIN)/pytest -n 2 --dist loadgroup $(or $(ARGS),$(ON_CONTAINERS) tests/compose)
 
+# ARGS choose the rows: see docs/benchmarks.md.
+bench: setup
+	@scripts/python-packages dev
+	@scripts/python-tool peers $(BIN)/python
+	@$(BIN)/python -m bench $(ARGS)
+
 check:
 	@scripts/python-packages dev
 	$(BIN)/ruff check .
@@ -65,3 +72,4 @@ lock:
 	$(COMPILE) pyproject.toml --output-file requirements/runtime.txt $(ARGS)
 	$(COMPILE) pyproject.toml --group dev --constraints requirements/runtime.txt --output-file requirements/dev.txt $(ARGS)
 	$(COMPILE) requirements/hermes.in --output-file requirements/hermes.txt $(ARGS)
+	$(COMPILE) requirements/peers.in --output-file requirements/peers.txt $(ARGS)

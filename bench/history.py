@@ -66,6 +66,9 @@ def _multiply(url: str, queues: int, events: int) -> None:
             columns = [column.name for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description or ()]
             values = ", ".join(_CHANGES.get(f"{table}.{name}") or _CHANGES.get(name, f't."{name}"') for name in columns)
             database.execute(f"INSERT INTO {table} SELECT {values} FROM {table} t {join} ORDER BY copies.id")
+            if "id" in columns:
+                database.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
+        database.execute("SELECT setval('queue_positions', %s)", [queues])
         _add_events(database, queues, events)
         database.commit()
         database.autocommit = True
