@@ -4,6 +4,8 @@ import socket
 
 import pytest
 
+from domo_sandbox.cage.cages import Job
+from domo_sandbox.cage.network import Network
 from domo_sandbox.cage.policy import Policy
 from domo_sandbox.toolchains.denials import Complaints
 
@@ -60,10 +62,12 @@ def explain(tmp_path, monkeypatch):
     monkeypatch.delenv("RUSTUP_HOME", raising=False)
     policy = Policy(work, work, work, write=[work], private=[work.parent])
 
-    def explain(text):
+    def explain(text, closed=()):
         complaints = Complaints(lambda text: text.replace("hunter2", "hidden"))
         complaints.hear(text.replace("~", str(home)).replace("$HOME", str(work)))
-        return "\n".join(complaints.explained(policy, "builder")).replace(str(home), "~")
+        return "\n".join(complaints.explained(Job((), policy, Network(closed=frozenset(closed))), "builder")).replace(
+            str(home), "~"
+        )
 
     return explain
 
@@ -91,6 +95,8 @@ def explain(tmp_path, monkeypatch):
         ("Error: listen EACCES: permission denied 0.0.0.0:3000", "Port 3000 is closed"),
         ("  s.connect(('127.0.0.1', 5432))\nPermissionError: [Errno 13] Permission denied", "ports of role builder"),
         ("curl: (6) Could not resolve host: example.test", "`HTTPS_PROXY`"),
+        ("  cause: failed to lookup address information: Name or service not known", "`HTTPS_PROXY`"),
+        ("Error: getaddrinfo EAI_AGAIN example.test", "`HTTPS_PROXY`"),
     ],
 )
 def test_a_denial_is_explained(explain, printed, advice):
@@ -105,6 +111,7 @@ def test_a_denial_is_explained(explain, printed, advice):
         "/bin/bash: line 1: $HOME/build.sh: Permission denied",
         "cat: /opt/absent/file: No such file or directory",
         "GET https://example.test/usr/lib 404 Not Found",
+        "npm error ERESOLVE could not resolve",
         "FAILED test_login.py::test_permission_denied",
         "git@example.test: Permission denied (publickey).",
         f"cat: /{'long/' * 5000}\0: No such file or directory",
@@ -112,6 +119,15 @@ def test_a_denial_is_explained(explain, printed, advice):
     ids=lambda printed: printed[:40],
 )
 def test_other_failures_are_not_blamed_on_the_cage(explain, printed):
+    assert explain(printed) == ""
+
+
+def test_a_server_of_the_machine_is_named_unless_it_is_the_stacks(explain):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        printed = f"Error: connect ECONNREFUSED 127.0.0.1:{port}"
+        assert f"server on port {port} is outside the cage" in explain(printed)
+        assert explain(printed, closed=[port]) == ""
     assert explain(printed) == ""
 
 

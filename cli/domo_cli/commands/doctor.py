@@ -5,24 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import quote
 
 import typer
-from rich.text import TextType
 
 from domo_cli.client import Unreachable
 from domo_cli.command import JsonOption, Output, UrlOption
 from domo_cli.failure import Failure
-from domo_cli.following import Follower
 from domo_cli.logins import connect
-from domo_cli.terminal import plain, say, table, when
-from domo_cli.views.transcripts import RunsView
+from domo_cli.terminal import plain, table, when
+from domo_cli.trials import try_project
 from domo_contracts.agents import Harness
 from domo_contracts.orders import Cage
-from domo_contracts.queues import Outcome, Queue
-from domo_contracts.runs import Run
 from domo_contracts.sandboxes import Sandbox
-from domo_contracts.transcripts import TranscriptEntry
 from domo_contracts.vault import VaultState, VaultStatus
 
 app = typer.Typer()
@@ -102,46 +96,6 @@ def _stack(url: str | None, *, alone: bool) -> Iterator[Finding]:
                 yield Finding("stack", "fail" if alone else "note", str(failure))
 
 
-class _TrialView(RunsView):
-    """The findings have the ending."""
-
-    def began(self, run: Run, queue: Queue) -> list[TextType]:
-        return []
-
-    def ended(self, run: Run) -> list[TextType]:
-        return [""]
-
-    def rested(self, queue: Queue) -> list[TextType]:
-        return []
-
-
-class _QuietView(_TrialView):
-    def entry(self, entry: TranscriptEntry) -> list[TextType]:
-        return []
-
-    def ended(self, run: Run) -> list[TextType]:
-        return []
-
-
-def _project(url: str | None, name: str, *, quiet: bool) -> Iterator[Finding]:
-    with connect(url) as gateway:
-        if not any(sandbox.online for sandbox in gateway.items("/sandboxes", Sandbox)):
-            yield Finding("sandboxes", "fail", "None is online.")
-            return
-        trial = gateway.send("POST", f"/projects/{quote(name.strip(), safe='')}/trials", Queue)
-        if not quiet:
-            say(f"Trying {trial.project} on its base, in the cage, as queue {trial.id}.")
-        Follower(gateway, Output(False), trial.id, (_QuietView if quiet else _TrialView)(full=False)).follow()
-        trial = gateway.get(f"/queues/{trial.id}", Queue)
-        runs = list(gateway.items("/runs", Run, queue=trial.id))
-    if trial.outcome is Outcome.DONE:
-        yield Finding(trial.project, "ok", f"Its commands pass on {(runs[-1].commit or '')[:12]}.")
-    elif trial.outcome is Outcome.FAILED:
-        yield Finding(trial.project, "fail", runs[-1].detail or f"The run ended: {runs[-1].cause}.")
-    else:
-        yield Finding(trial.project, "fail", f"The trial is {trial.outcome or trial.state}.")
-
-
 @app.command()
 def doctor(
     project: Annotated[
@@ -154,10 +108,10 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Check that work can run here, and what the cage enforces."""
-    if project is None:
-        findings = [*(() if stack else _machine()), *_stack(url, alone=stack)]
-    else:
-        findings, stack = list(_project(url, project, quiet=as_json)), True
+    if project is not None:
+        with connect(url) as gateway:
+            raise typer.Exit(0 if try_project(gateway, Output(as_json), project) else 1)
+    findings = [*(() if stack else _machine()), *_stack(url, alone=stack)]
     failed = [finding.name for finding in findings if finding.status == "fail"]
     rows = [(plain(each.status, _COLOURS[each.status]), each.name, each.detail) for each in findings]
     verdict = (

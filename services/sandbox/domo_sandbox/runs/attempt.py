@@ -280,7 +280,7 @@ class Attempt:
 
     async def _denials(self, job: Job, ended: _Exit) -> list[str]:
         self._complaints.hear(ended.output)
-        return await asyncio.to_thread(self._complaints.explained, job.policy, self._order.role.name)
+        return await asyncio.to_thread(self._complaints.explained, job, self._order.role.name)
 
     async def _run(self, job: Job, output: Output, seconds: float | None, who: str) -> _Exit:
         self._refuse_if_halted()

@@ -13,13 +13,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from domo_contracts import limits
+from domo_sandbox.cage.cages import Job
+from domo_sandbox.cage.network import Network
 from domo_sandbox.cage.policy import Policy, real, within
 from domo_sandbox.toolchains import read_paths
 
 _DENIED = ("permission denied", "operation not permitted", "read-only file system", "eacces", "eperm")
 _MISSING = ("not found", "no such file", "enoent", "rustup could not choose")
-_UNREACHABLE = ("could not resolve", "name resolution", "eai_again", "network is unreachable", "enetunreach")
-_SIGN = re.compile("|".join((*_DENIED, *_MISSING, *_UNREACHABLE)), re.IGNORECASE)
+_UNREACHABLE = (
+    *("could not resolve host", "name resolution", "failed to lookup address", "dial tcp: lookup", "getaddrinfo e"),
+    *("network is unreachable", "enetunreach"),
+)
+_REFUSED = ("connection refused", "econnrefused", "failed to connect")
+_SIGN = re.compile("|".join((*_DENIED, *_MISSING, *_UNREACHABLE, *_REFUSED)), re.IGNORECASE)
 _KEPT, _HEARD_CHARS, _LINE_CHARS, _LINES_BEFORE = 100, 20_000, 1000, 4
 
 _PATH = re.compile(r"(?:(?<![\w.:/~$}-])|(?<=unix://))/[\w.@+-][\w.@+/-]*")
@@ -33,6 +39,7 @@ _PROGRAM = re.compile(
 _UNIX = re.compile(r"AF_UNIX|\bunix\b|\.sock\b|\.s\.PGSQL|(listen|connect) E[A-Z]+\b[a-z: ]* /", re.IGNORECASE)
 _NETWORK = re.compile(r"\b(bind|listen|connect|dial|create_connection)", re.IGNORECASE)
 _PORT = re.compile(r"""(?:(?:\d|\]|localhost|\s):|port[ =]|["'], ?)(\d{2,5})\b""")
+_LISTENING = re.compile(r":([0-9A-F]{4}) 0+:0000 0A ")
 _TEMP = (Path("/tmp"), Path("/var/tmp"))
 
 
@@ -61,14 +68,14 @@ class Complaints:
                 self._kept[_Complaint(line[:_LINE_CHARS], before[-_LINE_CHARS:])] = None
         self._kept = dict.fromkeys(list(self._kept)[-_KEPT:])
 
-    def explained(self, policy: Policy, role: str) -> list[str]:
+    def explained(self, job: Job, role: str) -> list[str]:
         """It looks at the disk."""
-        denials = (denial for complaint in self._kept for denial in _explain(complaint, policy, role))
+        denials = (denial for complaint in self._kept for denial in _explain(complaint, job, role))
         return list(dict.fromkeys(denials))[-limits.DENIALS :]
 
 
-def _explain(complaint: _Complaint, policy: Policy, role: str) -> Iterator[str]:
-    line, is_denied = complaint.line, complaint.says(_DENIED)
+def _explain(complaint: _Complaint, job: Job, role: str) -> Iterator[str]:
+    line, is_denied, policy = complaint.line, complaint.says(_DENIED), job.policy
     paths = [Path(os.path.normpath(found.rstrip("."))) for found in _PATH.findall(_SPEAKER.sub("", line))]
     context = f"{complaint.before}\n{line}"
     if program := _PROGRAM.search(line):
@@ -77,6 +84,10 @@ def _explain(complaint: _Complaint, policy: Policy, role: str) -> Iterator[str]:
         yield f"rustup's toolchains are outside the cage. {_add([toolchains])}"
     elif complaint.says(_UNREACHABLE):
         yield "A program tried to reach the network by itself. The cage's way out is the proxy in `HTTPS_PROXY`."
+    elif complaint.says(_REFUSED):
+        ports = {int(port) for port in _PORT.findall(context)[-1:]} - (job.network or Network()).closed
+        for port in ports and ports & _listened_on():
+            yield f"The machine's server on port {port} is outside the cage. Add that to the ports of role {role}."
     elif is_denied and (_UNIX.search(line if paths else context) or any(map(_is_socket, paths))):
         yield _unix_socket(paths, policy)
     elif denials := [denial for path in paths if (denial := _unreadable(path, policy))]:
@@ -106,6 +117,11 @@ def _is_socket(path: Path) -> bool:
         return stat.S_ISSOCK(path.stat().st_mode)
     except OSError:
         return False
+
+
+def _listened_on() -> set[int]:
+    tables = (table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    return {int(port, 16) for table in tables for port in _LISTENING.findall(table)}
 
 
 def _program(name: str, policy: Policy) -> Iterator[str]:
