@@ -15,7 +15,7 @@ from tests.support.repositories import git
 pytestmark = pytest.mark.slow
 
 
-async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_lands(world, model, hermes, proxy):
+async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_lands(world, model, hermes):
     outside = world.folder / "outside"
     outside.mkdir(mode=0o777)
     outside.chmod(0o777)
@@ -34,9 +34,7 @@ async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_l
     op = world.operator
     remote = await world.add_project(check="cat one.txt two.txt", landing="auto")
     await op.put("/secrets/key", value=model.key)
-    await op.put("/secrets/proxy", value=proxy.url)
-    await op.put("/secrets/direct", value="127.0.0.1,localhost")
-    secrets = {"OPENAI_API_KEY": "key", "HTTPS_PROXY": "proxy", "NO_PROXY": "direct"}
+    secrets = {"OPENAI_API_KEY": "key"}
     settings = {"model": "scripted", "base_url": model.url, "command": [hermes], "secrets": secrets}
     await op.post("/agents", name="hermes", harness="acp", preset="hermes", **settings)
     await world.start("sandbox")
@@ -59,7 +57,7 @@ async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_l
     asked, usage = len(model.requests), landed["usage"]
     tokens = [usage[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
     assert tokens == [asked * INPUT_TOKENS, asked * CACHED_TOKENS, asked * OUTPUT_TOKENS]
-    assert proxy.asked == []
+    assert landed["refused"] == []
 
 
 @pytest.mark.parametrize(
@@ -72,11 +70,10 @@ async def test_hermes_works_two_steps_in_one_session_in_the_cage_and_the_queue_l
     ids=["key", "quota", "session"],
 )
 @pytest.mark.exhaustive
-async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, hermes, proxy, reply, session, cause):
+async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, hermes, reply, session, cause):
     model.always(reply)
     settings = {"model": "scripted", "base_url": model.url, "secrets": {"OPENAI_API_KEY": model.key}}
     bench.configure(harness=Harness.ACP, preset=Preset.HERMES, command=[hermes, "acp"], **settings)
-    bench.env |= {"HTTPS_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"}
 
     outcome = await bench.run(session=session)
 
@@ -84,11 +81,10 @@ async def test_what_hermes_calls_a_finished_turn_may_be_a_failure(bench, model, 
 
 
 @pytest.mark.exhaustive
-async def test_a_session_of_hermes_goes_on_when_the_relay_has_moved(bench, model, hermes, proxy, monkeypatch):
+async def test_a_session_of_hermes_goes_on_when_the_relay_has_moved(bench, model, hermes, monkeypatch):
     model.always(Say("The password is swordfish."))
     settings = {"model": "scripted", "base_url": model.url, "secrets": {"OPENAI_API_KEY": model.key}}
     bench.configure(harness=Harness.ACP, preset=Preset.HERMES, command=[hermes], **settings)
-    bench.env |= {"HTTPS_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"}
     first = await bench.run()
     monkeypatch.setattr("tests.harnesses.bench.EGRESS_PORT", free_port())
     monkeypatch.setattr("tests.harnesses.bench.STAND_IN", "domo_model_another")

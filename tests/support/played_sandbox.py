@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from domo_contracts import orders
-from domo_contracts.calls import SANDBOX
+from domo_contracts.calls import EGRESS, SANDBOX
+from domo_contracts.relay import METER, Metered
 from domo_contracts.repositories import REFRESH_BASE, queue_ref
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import APPEND_TRANSCRIPT, Chunk, TranscriptEntry
@@ -50,7 +51,15 @@ class Turn:
         await self.end(cause, **fields)
         await self.sandbox.hand_over(files, uncommitted)
 
+    async def spend(self, usage):
+        """As the relay would report it. What the sandbox says of a relayed run's tokens is ignored."""
+        tokens = {name: count or 0 for name, count in usage.model_dump(exclude={"cost_usd"}).items()}
+        async with bus_as(self.sandbox.world.wiring, EGRESS) as bus:
+            await bus.call(METER, Metered(run=self.lease.run, **tokens))
+
     async def deliver(self, brief="Did it.", files=None, usage=None, **delivery):
+        if usage and self.task.stand_in:
+            await self.spend(usage)
         receipt = await self.door.post("/deliver", brief=brief, **delivery)
         session = self.task.session or orders.Session(id=f"session-{next(_numbers)}")
         await self.finish(files=files, session=session, usage=usage or Usage())
