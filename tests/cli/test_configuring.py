@@ -137,16 +137,11 @@ def test_a_sandbox_is_drained_and_resumed(domo):
     assert "nowhere" in domo.fails("sandboxes", "remove", "nowhere")
 
 
-def test_the_doctor_says_what_is_not_enforced_and_fails_only_if_work_cannot_run(domo, tmp_path):
+def test_the_doctor_says_what_is_enforced_and_fails_only_if_work_cannot_run(domo, tmp_path):
     report = domo.json("doctor")
     found = {finding["name"]: finding["status"] for finding in report["findings"]}
     assert report["ok"]
-    assert (found["PostgreSQL"], found["cage: files"], found["cage: hosts"], found["stack"]) == (
-        "ok",
-        "ok",
-        "note",
-        "ok",
-    )
+    assert {found[name] for name in ("PostgreSQL", "cage: files", "cage: hosts", "stack")} == {"ok"}
 
     without_git = domo.run("doctor", PATH=str(tmp_path))
     assert without_git.code == 1

@@ -110,7 +110,8 @@ async def test_a_call_whose_answer_is_lost_in_a_restart_is_recorded_once(world, 
         writer.close()
 
     async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
-        bench.env["DOMO_DOOR"] = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
+        port = server.sockets[0].getsockname()[1]
+        bench.env["DOMO_DOOR"], bench.network = f"http://127.0.0.1:{port}/", Network(frozenset({port}))
         assert await says(bench, "domo-door note -50% done") == "Noted."
 
     assert connections == 2

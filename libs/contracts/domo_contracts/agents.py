@@ -151,7 +151,7 @@ class RoleSettings(Input):
     read_paths: ReadPaths = Field(default=[])
     """Folders that a run may read and execute besides the system's, such as a toolchain. Checks get them too."""
     ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(default=[], max_length=100)
-    """TCP ports that a run may listen on and connect to besides the usual ones. Never the stack's own."""
+    """Ports of the sandbox's loopback that a run may connect to, or listen on if they are free. Never the stack's."""
 
 
 class Role(Model):

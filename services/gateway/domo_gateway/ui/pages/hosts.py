@@ -4,8 +4,9 @@ from fastapi import Response
 
 from domo_contracts.ecosystems import PRESETS
 from domo_contracts.egress import GET_HOSTS, HostsQuery, ProjectHosts
+from domo_contracts.sandboxes import LIST_SANDBOXES
 from domo_contracts.values import ByName, Name
-from domo_gateway.ui.routing import Show, pages
+from domo_gateway.ui.routing import Show, every, pages
 from domo_runtime.web.routing import Ask, Asker
 
 router = pages()
@@ -18,4 +19,5 @@ async def read_hosts(ask: Asker, project: str) -> ProjectHosts:
 
 @router.get("/projects/{name}/hosts")
 async def project_hosts(show: Show, ask: Ask, name: Name) -> Response:
-    return await show("project_hosts", name=name, hosts=await read_hosts(ask, name), presets=list(PRESETS))
+    hosts, sandboxes = await read_hosts(ask, name), await every(ask, LIST_SANDBOXES)
+    return await show("project_hosts", name=name, hosts=hosts, presets=list(PRESETS), sandboxes=sandboxes)
