@@ -113,6 +113,26 @@ async def test_a_queue_is_set_up_once_run_checked_afresh_and_landed(world, sandb
     assert not list((world.wiring.home.path / "sandbox/scratch").iterdir())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kernel", [(6, True)], indirect=True, ids=["abi-6"])
+async def test_a_project_gets_unix_sockets_on_an_older_kernel_only_by_asking_and_its_runs_say_so(
+    kernel, world, sandbox
+):
+    assert world.wiring.sandbox().env["DOMO_LANDLOCK_ABI"] == "6"
+    await world.add_project()
+    op = world.operator
+    refused = await start(world, "python3 -c 'import socket; socket.socket(socket.AF_UNIX)' && echo opened")
+    await ended_runs(world, refused)
+    await op.patch("/projects/shop", unix_sockets=True)
+    allowed = await op.start("Work.", agent="script")
+    await ended_runs(world, allowed)
+
+    assert "Permission denied" in await printed(world, refused)
+    assert await printed(world, allowed) == "opened\n"
+    told = ["The project allows Unix sockets" in str(await op.transcript(queue)) for queue in (refused, allowed)]
+    assert told == [False, True]
+
+
 async def test_a_run_cannot_read_the_stack_call_the_gateway_or_push(world, sandbox):
     remote = await world.add_project()
     home = world.wiring.home.path
