@@ -56,6 +56,8 @@ services:
       COPIES: ${DOMO_SANDBOXES:-1}
       DOMO_PRIVATE_PATHS: '["/run/secrets", "/var/lib/domo"]'
       DOMO_EGRESS_URL: http://egress:7809
+      DOMO_LANDLOCK_ABI:
+      DOMO_PRIVATE_NETWORK:
     volumes:
       - secrets-sandbox:/run/secrets:ro
       - sandboxes:/var/lib/domo/sandboxes
