@@ -45,7 +45,8 @@ def describe(means: Means, settings: CageSettings, network: Network, *, kernel_a
         return Protection(name=name, enforced=detail is not None, detail=detail or gap)
 
     why_shared = (
-        "A network namespace is refused here. Allow user namespaces, or run the stack with Compose."
+        "A network namespace is refused here. Allow user namespaces, or use a sandbox that Compose puts on its "
+        "internal network: the server's own, with the stack's own NATS."
         if settings.private_network
         else "DOMO_PRIVATE_NETWORK is off."
     )
