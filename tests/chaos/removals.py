@@ -19,8 +19,8 @@ REMOVALS = {
     "1-a-proposal-waits": Removal(
         "runs_follow_an_acceptance",
         f"{_ENGINE}/queues/proposing.py",
-        "= Phase.PROPOSED, origin, by",
-        "= Phase.PROPOSED, origin, by\n    if new.title.startswith('unaccepted'): queue.phase, queue.steps_cap = Phase.OPEN, 9",
+        "await chain(tx, queue, new.after)",
+        "if new.title.startswith('unaccepted'): queue.phase, queue.steps_cap = Phase.OPEN, 9",
     ),
     "2-a-red-check-stops-a-landing": Removal(
         "the_base_moves_only_to_checked_trees",
