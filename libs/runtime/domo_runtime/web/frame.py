@@ -13,6 +13,7 @@ import structlog
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.utils import ClientDisconnected
 
 from domo_contracts.calls import Service
 from domo_contracts.errors import InternalError
@@ -87,7 +88,7 @@ class Frame:
         with request_context(given if re.fullmatch(r"[A-Za-z0-9._-]{1,64}", given) else None) as request_id:
             try:
                 await app(scope, receive, stamped)
-            except ClientDisconnect:
+            except (ClientDisconnect, ClientDisconnected):  # The second, while a socket's handshake is refused.
                 pass
             except Exception:
                 log.exception("request failed", method=scope.get("method"), path=scope["path"])
