@@ -24,6 +24,7 @@ from domo_contracts.errors import DomoError, InternalError, InvalidInput, Proble
 from domo_contracts.health import HEALTH
 from domo_contracts.values import Nothing
 from domo_runtime import health, metrics
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.fault_points import fault_point
 from domo_runtime.lifecycle import CannotStart
 from domo_runtime.logs import conceal, current_request_id, request_context
@@ -165,7 +166,8 @@ class Bus:
         with request_context(headers.get(_REQUEST_ID)), metrics.CALL_SECONDS.labels(call.owner, call.name).time():
             failure: DomoError | None = None
             try:
-                reply = await handler(incoming, _parsed(call, message.data))
+                with full_disk_as_outage():
+                    reply = await handler(incoming, _parsed(call, message.data))
                 fault_point("answering", call.name)
                 payload = self._fitting(reply.model_dump_json().encode())
             except DomoError as error:

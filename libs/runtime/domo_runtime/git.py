@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from domo_contracts.values import clipped, storable
+from domo_runtime.disks import require_room
 
 _PASSED_ON = (
     *("PATH", "HOME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
@@ -54,7 +55,10 @@ class Git:
     async def run(
         self, *args: str, stdin: bytes = b"", timeout: float = 600, allow: tuple[int, ...] | None = None
     ) -> Finished:
-        """Raises `GitFailed` on a timeout or a signal, and on an exit code outside `allow`, if that is given."""
+        """Raises `GitFailed` on a timeout or a signal, and on an exit code outside `allow`, if that is given.
+
+        A failure on a full disk is an `OSError`, so that nobody takes it for a fault of the remote or of the work.
+        """
         async with self.started(*args) as process:
             try:
                 async with asyncio.timeout(timeout):
@@ -64,6 +68,8 @@ class Git:
             finished = Finished(await process.wait(), stdout, storable(stderr.decode(errors="replace")).strip())
         if finished.code < 0:
             raise GitKilled(f"git {args[0]} was killed by signal {-finished.code}")
+        if finished.code not in (allow or (0,)) and finished.stderr:
+            require_room(self.folder)
         if allow is not None and finished.code not in allow:
             raise GitFailed(clipped(finished.stderr, 4000) or f"git {args[0]} exited with {finished.code}")
         return finished

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from domo_contracts.errors import Unavailable
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.logs import request_context
 from domo_runtime.metrics import LOOP_FAILURES
 
@@ -45,7 +46,8 @@ class Loop:
             self._woken.clear()
             with request_context():
                 try:
-                    asked = await self._tick()
+                    with full_disk_as_outage():
+                        asked = await self._tick()
                     pause, delays = self._every if asked is None else min(asked, self._every), backoff()
                 except Unavailable as error:
                     pause = next(delays)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -20,6 +21,7 @@ from domo_contracts.orders import (
 )
 from domo_contracts.runs import EndCause, Usage
 from domo_runtime.bus import Bus
+from domo_runtime.disks import full_disk_as_outage, is_full
 from domo_runtime.git import GitFailed
 from domo_runtime.loops import Tasks, background
 from domo_runtime.redaction import Redactor
@@ -32,12 +34,16 @@ log = structlog.get_logger(__name__)
 
 _DETAIL_CHARS = 4_000
 _USAGE_SECONDS = 1
+_DISK_SECONDS = 1
+_FAILURES = (EndCause.FAILED, EndCause.SETUP_FAILED, EndCause.CANNOT_START)
+"""On a full disk these are our fault."""
 
 
 class Run:
     def __init__(self, order: Execute, bus: Bus, grounds: Grounds) -> None:
         self._lease = order.lease
         self._bus = bus
+        self._folder, self._disk_was_full = grounds.folder, False
         tokens = (order.task.token, order.task.stand_in) if isinstance(order.task, StepTask) else ()
         self._transcript = Transcript(Redactor([order.ticket, order.proxy_token, *filter(None, tokens)]))
         self._session_id: str | None = None
@@ -48,7 +54,7 @@ class Run:
         """Waits out any outage of the engine. If it is cancelled, the run is killed and nothing is reported."""
         async with background() as self._tasks:
             sending = self._tasks.start(self._transcript.send(self._bus, self._lease))
-            async with background(self._report_usage()):
+            async with background(self._report_usage(), self._watch_disk()):
                 conclusion = await self._conclusion()
             self._transcript.close()
             await sending
@@ -69,13 +75,23 @@ class Run:
 
     async def _conclusion(self) -> Conclusion:
         try:
-            return await self.attempt.conclusion()
+            with full_disk_as_outage():
+                conclusion = await self.attempt.conclusion()
         except (DomoError, GitFailed) as error:
             log.warning("a run cannot be prepared", run=self._lease.run, cause=str(error))
             return Conclusion(EndCause.LOST, f"The sandbox could not prepare the run: {error}")
         except Exception as error:
             log.exception("run failed", run=self._lease.run)
             return Conclusion(EndCause.LOST, f"The sandbox failed, and its log has the details: {error!r}")
+        if conclusion.cause in _FAILURES and (self._disk_was_full or is_full(self._folder)):
+            return replace(conclusion, cause=EndCause.LOST, detail=f"The sandbox's disk was full. {conclusion.detail}")
+        return conclusion
+
+    async def _watch_disk(self) -> None:
+        """Since there may be room again by the time that the run has failed."""
+        while not is_full(self._folder):  # noqa: ASYNC110
+            await asyncio.sleep(_DISK_SECONDS)
+        self._disk_was_full = True
 
     async def _report_usage(self) -> None:
         """Each report holds all so far, so one that is lost is made up for by the next."""

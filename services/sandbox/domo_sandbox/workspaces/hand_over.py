@@ -14,9 +14,11 @@ from pathlib import Path
 import structlog
 
 from domo_contracts import limits
+from domo_contracts.errors import Unavailable
 from domo_contracts.orders import HandedOver, HandOver, WorkspaceState
 from domo_contracts.repositories import queue_ref
 from domo_contracts.values import clipped, storable
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.git import Git, GitFailed, GitKilled
 from domo_runtime.loops import background, backoff
 from domo_sandbox.grounds import Grounds
@@ -52,7 +54,18 @@ class Refused(Exception):
 
 
 async def hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
-    """Outlasts any outage of the door or the train."""
+    """Outlasts any outage of the door or the train, and a full disk."""
+    delays = backoff()
+    while True:
+        try:
+            with full_disk_as_outage():
+                return await _hand_over(order, grounds)
+        except Unavailable as error:
+            log.warning("a hand-over waits", run=order.lease.run, cause=error.detail)
+        await asyncio.sleep(next(delays))
+
+
+async def _hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
     workspace = grounds.workspace(order.checkout)
     if not workspace.exists():
         return HandedOver(lease=order.lease)

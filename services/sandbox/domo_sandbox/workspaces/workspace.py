@@ -12,6 +12,7 @@ from typing import Any
 from domo_contracts.orders import Checkout, CheckoutMode
 from domo_contracts.repositories import Submodule
 from domo_contracts.values import clipped, storable
+from domo_runtime.disks import require_room
 from domo_runtime.git import GitFailed
 from domo_sandbox.cage.cages import Cages, Job
 from domo_sandbox.cage.policy import Policy
@@ -228,6 +229,7 @@ class Workspace:
         if not in_time:
             raise GitFailed(f"git did not finish in {seconds:g} seconds")
         if caged.exit_code:
+            require_room(self.root)
             said = clipped(storable(stderr.decode(errors="replace")).strip(), 4000)
             raise GitFailed(said or f"git exited with {caged.exit_code}")
         return bytes(stdout)

@@ -6,13 +6,14 @@ Only version 0 of the protocol is spoken, whatever the client offers: version 2 
 import os
 import re
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
 
-from domo_contracts.errors import Forbidden
+from domo_contracts.errors import Forbidden, Unavailable
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.git import Git
 from domo_runtime.loops import background
 from domo_runtime.scratch import scratch_in
@@ -52,7 +53,8 @@ class View:
         return b"".join(kept)
 
     async def answer(self, wishes: bytes) -> AsyncIterator[bytes]:
-        with self._git() as git:
+        # The reply has begun, so all that can be done on a full disk is to end it early.
+        with suppress(Unavailable), full_disk_as_outage(), self._git() as git:
             async with git.started("upload-pack", "--stateless-rpc", ".") as process, background() as tasks:
                 assert process.stdout
                 assert process.stderr

@@ -14,6 +14,7 @@ from pathlib import Path
 from domo_contracts import limits
 from domo_contracts.errors import InvalidInput, NotFound, RepositoryUnusable, TooLarge, Unauthorized, VaultLocked
 from domo_contracts.repositories import base_ref
+from domo_runtime.disks import require_room
 from domo_runtime.fault_points import fault_point
 from domo_runtime.git import Git, GitKilled
 from domo_runtime.loops import background
@@ -126,6 +127,7 @@ class Push:
             if (code := await process.wait()) < 0:
                 raise GitKilled(f"git index-pack was killed by signal {-code}")
             if code:
+                require_room(folder)
                 raise _Refused(f"The pack is malformed. Git said: {(await complaint)[-1500:].decode(errors='replace')}")
         return next(folder.glob("pack/*.pack"))
 

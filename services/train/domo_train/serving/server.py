@@ -12,6 +12,7 @@ from domo_contracts import limits
 from domo_contracts.errors import DomoError, Forbidden, RepositoryUnusable, Unauthorized, Unavailable, VaultLocked
 from domo_contracts.repositories import PUSH_BYTES_READ, base_ref
 from domo_runtime import lfs
+from domo_runtime.disks import full_disk_as_outage, require_room
 from domo_train.service import Train
 from domo_train.serving import pushes
 from domo_train.serving.access import Access, admit
@@ -41,13 +42,18 @@ class GitServer:
         ]
         self.app = Starlette(
             routes=[Mount(root, routes=routes) for root in ("/git/{project}.git/modules/{key}", "/git/{project}.git")],
-            exception_handlers={DomoError: _refusal, ClientDisconnect: lambda *_: Response(status_code=400)},
+            exception_handlers={
+                DomoError: _refusal,
+                OSError: _outage,
+                ClientDisconnect: lambda *_: Response(status_code=400),
+            },
         )
 
     async def _advertise(self, request: Request) -> Response:
         access, service = await admit(self._train, request), request.query_params.get("service", "")
         if service not in (_FETCH, _PUSH):
             raise Forbidden("Only git's smart protocol is served.")
+        require_room(access.repository.folder)  # Only now does git show its user what the server says.
         if access.free:
             await self._refresh(access)
         if service == _FETCH:
@@ -91,6 +97,14 @@ def _pusher(access: Access) -> Access:
     if not access.free and not access.writable:
         raise Forbidden("This ticket may not push.")
     return access
+
+
+def _outage(request: Request, error: Exception) -> Response:
+    try:
+        with full_disk_as_outage():
+            raise error
+    except Unavailable as outage:
+        return _refusal(request, outage)
 
 
 def _refusal(request: Request, error: Exception) -> Response:
