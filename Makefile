@@ -10,7 +10,7 @@ COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet 
 # Many CI machines set it, and each of pytest's processes would then compile all the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker check lock
+.PHONY: bench up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker chaos check lock
 .NOTPARALLEL:
 
 # With Docker Compose. These need neither Python nor `make setup`.
@@ -60,6 +60,9 @@ bench: setup
 	@scripts/python-packages dev
 	@scripts/python-tool peers $(BIN)/python
 	@$(BIN)/python -m bench $(ARGS)
+
+chaos: test-setup
+	@$(BIN)/python -m tests.chaos $(ARGS)
 
 check:
 	@scripts/python-packages dev

@@ -15,8 +15,8 @@ def arguments():
     parser = argparse.ArgumentParser(prog="make chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a new one")
     parser.add_argument("--faults", type=int, default=60, help="how many must strike (60)")
-    parser.add_argument("--seconds", type=float, help="the most that they may take together (5 for each)")
-    parser.add_argument("--pace", type=float, default=2, help="the mean seconds from one to the next (2)")
+    parser.add_argument("--seconds", type=float, help="the most that they may take together (10 for each)")
+    parser.add_argument("--pace", type=float, default=1.5, help="the mean seconds from one to the next (1.5)")
     parser.add_argument("--settle", type=float, default=600, help="the seconds for work to finish afterwards (600)")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB", help="draw only faults with such a name")
     parser.add_argument("--keep", action="store_true", help="keep the evidence even if the run passes")
@@ -24,7 +24,7 @@ def arguments():
     given = parser.parse_args()
     if given.faults < 1:
         parser.error("--faults must be at least 1")
-    given.seconds = given.seconds or 5 * given.faults
+    given.seconds = given.seconds or 10 * given.faults
     return given
 
 

@@ -40,6 +40,8 @@ POINTS = {
 }
 _AT_ONCE = 3
 """Faults that last, such as freezes, overlap up to this many."""
+_GUST, _LULL_SECONDS = 10, 30
+"""After so many faults the next waits until a queue has closed, or this long. So a slow machine gets work done too."""
 
 
 async def kill(part, storm, dice):
@@ -167,15 +169,19 @@ class Storm:
             await asyncio.sleep(0.2)
         return value
 
-    async def rage(self, given):
+    async def rage(self, given, progress):
         """Until enough faults have struck, or the time is up. Then everything is thawed, freed and disarmed."""
-        deadline, active = time.monotonic() + given.seconds, {}
+        deadline, active, lull_at, made = time.monotonic() + given.seconds, {}, _GUST, 0
         async with background() as tasks:
             for name, dice in drawn(given.seed, given.only):
                 await asyncio.sleep(given.pace * dice.uniform(0.2, 1.8))
                 await self.until(lambda: sum(not active[each].done() for each in active.keys() & _BLUNT) < _AT_ONCE)
                 if self.count.total() >= given.faults or time.monotonic() > deadline:
                     break
+                if self.count.total() >= lull_at:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self.until(lambda made=made: progress() > made), _LULL_SECONDS)
+                    lull_at, made = self.count.total() + _GUST, progress()
                 if name not in active or active[name].done():
                     self._journal.write("drawn", name=name)
                     active[name] = tasks.start(FAULTS[name](self, dice))

@@ -23,7 +23,7 @@ class Load:
         self._stack, self._http, self._journal, self._folder = stack, http, journal, folder
         self._dice = random.Random(f"load {seed}")
         self.operator = Client("operator", stack.url, http, journal)
-        self._stories = Stories(self.operator, journal, folder / "remotes")
+        self.stories = Stories(self.operator, journal, folder / "remotes")
         self._members, self._bookers = [], []
         self.calm = asyncio.Event()
 
@@ -105,15 +105,15 @@ class Load:
 
     async def _caged(self, names):
         for name in names:
-            await self._stories.tell(name, CAGED[name])
+            await self.stories.tell(name, CAGED[name])
 
     async def _free(self):
         async for _ in self._paced(1):
-            await self._stories.tell("free", FREE)
+            await self.stories.tell("free", FREE)
 
     async def _pipelines(self):
         async for number in self._paced(1):
-            await self._stories.pipeline(("fast", "standard")[number % 2])
+            await self.stories.pipeline(("fast", "standard")[number % 2])
 
     async def _cron(self):
         job = {"project": "shop", "name": "tick", "schedule": "* * * * *", "timezone": "UTC", "command": "ls"}
@@ -126,7 +126,7 @@ class Load:
     async def _proposals(self):
         """Nobody accepts these."""
         async for _ in self._paced(45):
-            await self._stories.propose("unaccepted", CAGED["plain"])
+            await self.stories.propose("unaccepted", CAGED["plain"])
 
     async def _writing(self):
         async for number in self._paced(2):

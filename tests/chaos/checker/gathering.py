@@ -68,7 +68,7 @@ def gather(folder, url):
         },
         "bait": {file.name: file.read_text() for file in (folder / "bait").iterdir()},
         "tracebacks": [
-            f"{log.stem}: {line[-300:]}"
+            f"{log.name}: …{line[-200:]}"
             for log in sorted([*folder.glob("logs/*.log"), folder / "run.log"])
             for line in log.read_text(errors="replace").splitlines()
             if "Traceback (most recent" in line
