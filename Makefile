@@ -10,7 +10,7 @@ COMPILE := UV_CUSTOM_COMPILE_COMMAND='make lock' scripts/uv pip compile --quiet 
 # Many CI machines set it, and each of pytest's processes would then compile all the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker chaos check lock
+.PHONY: bench up down logs invite nats-users join leave backup restore setup run demo test-setup test test-full test-docker chaos check lock release
 .NOTPARALLEL:
 
 # With Docker Compose. These need neither Python nor `make setup`.
@@ -76,3 +76,7 @@ lock:
 	$(COMPILE) pyproject.toml --group dev --constraints requirements/runtime.txt --output-file requirements/dev.txt $(ARGS)
 	$(COMPILE) requirements/hermes.in --output-file requirements/hermes.txt $(ARGS)
 	$(COMPILE) requirements/peers.in --output-file requirements/peers.txt $(ARGS)
+
+# Records what this version offers and stores, for the tests of all later ones.
+release: test-setup
+	$(BIN)/pytest --basetemp=/tmp/domo-release tests/compatibility/record.py
