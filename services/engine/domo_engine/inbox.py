@@ -5,7 +5,8 @@ Other services open and settle theirs by key, with events that the feed applies.
 
 from datetime import UTC, datetime
 
-from sqlalchemy import BigInteger, func, insert, literal, select
+from sqlalchemy import BigInteger, bindparam, func, insert, literal, select
+from sqlalchemy.orm import raiseload
 
 from domo_contracts import inbox as api
 from domo_contracts.calls import Service
@@ -21,6 +22,9 @@ routes = Routes[Engine]()
 
 _OPEN = select(InboxRow).where(InboxRow.settled_at.is_(None))
 _OWN = _OPEN.where(InboxRow.key.is_(None))
+_OF_QUEUE = _OWN.where(InboxRow.queue_id == bindparam("queue"))
+_QUEUES = select(QueueRow).options(*map(raiseload, (QueueRow.role, QueueRow.runs, QueueRow.workspaces, QueueRow.holds)))
+"""With just what an item shows."""
 _DETAIL_CHARS = 10_000
 _UNTOLD = (HoldKind.OPERATOR, HoldKind.IDLE, HoldKind.QUOTA, HoldKind.SIGN_IN)
 """The operator's own doing, or the agent's hold, which has one item for all its queues."""
@@ -41,7 +45,7 @@ def _wanted(queue: QueueRow) -> dict[str, str]:
 
 async def sync_inbox(tx: Tx, queue: QueueRow) -> None:
     wanted = {kind: clipped(detail, _DETAIL_CHARS) for kind, detail in _wanted(queue).items()}
-    for item in await tx.scalars(_OWN.where(InboxRow.queue_id == queue.id)):
+    for item in await tx.scalars(_OF_QUEUE, {"queue": queue.id}):
         if item.kind in wanted:
             item.detail = wanted.pop(item.kind)
         else:
@@ -105,8 +109,8 @@ async def list_open(ctx: Ctx, query: api.InboxQuery) -> Page[api.InboxItem]:
     await ctx.tx.snapshot()
     wanted = _OPEN.where(InboxRow.queue_id == query.queue) if query.queue else _OPEN
     items = await page_rows(ctx.tx, wanted, InboxRow.id, query)
-    rows = await ctx.tx.scalars(select(QueueRow).where(QueueRow.id.in_(item.queue_id for item in items)))
-    queues = {queue.id: queue for queue in rows.unique()}
+    rows = await ctx.tx.scalars(_QUEUES.where(QueueRow.id.in_(item.queue_id for item in items))) if items else ()
+    queues = {queue.id: queue for queue in rows}
     views = (_view(item, queues[item.queue_id]) if item.queue_id else _subject_view(item) for item in items)
     return page_of(views, "id", query)
 

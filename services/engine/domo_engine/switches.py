@@ -14,7 +14,7 @@ from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()
 
-SLOTS_LOCK = "engine slots"
+_SLOTS_LOCK = "engine slots"
 """Held while a run is started, so that neither two claims nor a claim and the stop switch can cross."""
 IN_A_CAGE = (LIVE_RUN, RunRow.state == RunState.RUNNING, RunRow.kind != RunKind.BOOKING)
 
@@ -23,6 +23,12 @@ async def switches(tx: Tx) -> Switches:
     """Read once in a transaction. A session holds its rows weakly, and would read it again for each question."""
     tx.info["switches"] = row = await tx.get_one(Switches, 1)
     return row
+
+
+async def lock_slots(tx: Tx) -> None:
+    await tx.lock(_SLOTS_LOCK)
+    if row := tx.info.get("switches"):  # It was read before the wait.
+        await tx.refresh(row)
 
 
 async def chosen(tx: Tx) -> api.SettingsChange:
@@ -46,7 +52,7 @@ async def get(ctx: Ctx, _: Nothing) -> api.Settings:
 @routes.handle(api.CHANGE_SETTINGS)
 async def change(ctx: Ctx, changes: api.SettingsChange) -> api.Settings:
     tx, fields = ctx.tx, sorted(changes.model_fields_set)
-    await tx.lock(SLOTS_LOCK)
+    await lock_slots(tx)
     row = await switches(tx)
     row.settings = row.settings.model_copy(update={field: getattr(changes, field) for field in fields})
     if changes.stopped:

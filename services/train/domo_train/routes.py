@@ -89,9 +89,11 @@ async def fetch_submodules(context: Context[Train], request: WithToken[OfCommit]
 @routes.handle(INSPECT_COMMIT)
 async def inspect_commit(context: Context[Train], query: CommitQuery) -> CommitFacts:
     repository = await context.service.repositories.of(query.project_id)
-    head = await repository.commit(queue_ref(query.queue, query.workspace))
-    start = None if head else await repository.commit(start_ref(query.queue))
-    commit = await repository.commit(query.commit) if query.commit else head
+    own, begun = queue_ref(query.queue, query.workspace), start_ref(query.queue)
+    refs = await repository.refs(own, begun)
+    head = refs.get(own)
+    start = None if head else refs.get(begun)
+    commit = await repository.commit(query.commit) if query.commit and query.commit != head else head
     present = set()
     if commit and query.paths:
         present = {".", *(_plain(shown(path)) for path in await repository.paths(commit))}

@@ -27,7 +27,7 @@ from domo_engine.models import LIVE_RUN, AgentRow, ProjectRow, QueueRow, RunRow,
 from domo_engine.queues import store
 from domo_engine.queues.settling import settle
 from domo_engine.service import Ctx, Engine
-from domo_engine.switches import SLOTS_LOCK, chosen
+from domo_engine.switches import chosen, lock_slots
 from domo_runtime.database import Tx
 from domo_runtime.paging import number_cursor, page_of, page_rows
 from domo_runtime.routes import Routes
@@ -81,7 +81,7 @@ async def book(ctx: Ctx, request: WithToken[api.NewBooking]) -> api.Booked:
     agent = await take_turn(tx, await admit(ctx.service, request.token, Verb.BOOK))
     its_queue = _steps_for(agent).where(StepRow.id == wanted.step)
     taken = AlreadyBooked(f"Another agent holds step {wanted.step}. Take another.")
-    await tx.lock(SLOTS_LOCK)
+    await lock_slots(tx)
     # The losers of a race take this lock one by one, so they are turned away before the queue is loaded.
     by_another = exists().where(RunRow.step_id == StepRow.id, HELD, RunRow.agent != agent.name).label("by_another")
     if (found := (await tx.execute(its_queue.add_columns(by_another))).first()) and found.by_another:

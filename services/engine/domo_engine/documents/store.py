@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ARRAY, BigInteger, Select, Text, any_, bindparam, func, select, union_all
 
 from domo_contracts import limits
 from domo_contracts.documents import Document, DocumentVersion, DocumentWritten
@@ -15,6 +15,20 @@ from domo_runtime.database import Tx
 
 PROGRESS = "progress"
 """If it is a minimum document, each queue must write a version of it."""
+
+_WITH_TEXT = select(DocumentRow.project_id, DocumentRow.name, DocumentRow.current, DocumentRow.queue).where(
+    DocumentRow.text.regexp_match(r"\S")
+)
+_WRITTEN = union_all(
+    _WITH_TEXT.where(
+        DocumentRow.current,
+        DocumentRow.project_id == any_(bindparam("projects", type_=ARRAY(BigInteger))),
+        DocumentRow.name == any_(bindparam("names", type_=ARRAY(Text))),
+    ),
+    _WITH_TEXT.where(
+        DocumentRow.name == PROGRESS, DocumentRow.queue == any_(bindparam("queues", type_=ARRAY(BigInteger)))
+    ),
+)
 
 
 def document_view(row: DocumentRow) -> Document:
@@ -95,18 +109,14 @@ class DocumentGaps:
 
 
 async def document_gaps(tx: Tx, queues: Sequence[QueueRow]) -> dict[int, DocumentGaps]:
-    has_text = DocumentRow.text.regexp_match(r"\S")
-    filled_query = select(DocumentRow.project_id, DocumentRow.name).where(
-        DocumentRow.project_id.in_({queue.project_id for queue in queues}),
-        DocumentRow.name.in_({name for queue in queues for name in queue.project.min_docs}),
-        DocumentRow.current,
-        has_text,
-    )
-    filled = {(project, name) for project, name in await tx.execute(filled_query)}
-    writers_query = select(DocumentRow.queue).where(
-        DocumentRow.queue.in_(queue.id for queue in queues), DocumentRow.name == PROGRESS, has_text
-    )
-    writers = set(await tx.scalars(writers_query))
+    asked = {
+        "projects": list({queue.project_id for queue in queues}),
+        "names": list({name for queue in queues for name in queue.project.min_docs}),
+        "queues": [queue.id for queue in queues],
+    }
+    rows = (await tx.execute(_WRITTEN, asked)).all() if asked["names"] else []
+    filled = {(row.project_id, row.name) for row in rows if row.current}
+    writers = {row.queue for row in rows if row.name == PROGRESS}
 
     def gaps(queue: QueueRow) -> DocumentGaps:
         if queue.kind != QueueKind.WORK or queue.origin == QueueOrigin.REVERT:  # A revert may have no agent to write.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from domo_contracts import limits
@@ -18,9 +18,14 @@ from domo_runtime.database import Tx
 EVENT_CHARS = 2000
 """An event carries this much of a text. The rest is in the row that it is about."""
 
+_THIS = QueueRow.id == bindparam("id")
+_QUEUE = select(QueueRow).where(_THIS).execution_options(populate_existing=True)
+_LOCK = select(QueueRow.id).where(_THIS).with_for_update(key_share=True)
+_UNDELIVERED = select(MessageRow).filter_by(queue_id=bindparam("id"), step=None).order_by(MessageRow.id)
+
 
 async def read_queue(tx: Tx, queue_id: int) -> QueueRow:
-    queue = await tx.get(QueueRow, queue_id, populate_existing=True)
+    queue = (await tx.scalars(_QUEUE, {"id": queue_id})).unique().one_or_none()
     if queue is None:
         raise NotFound(f"There is no queue {queue_id}.")
     return queue
@@ -29,7 +34,7 @@ async def read_queue(tx: Tx, queue_id: int) -> QueueRow:
 async def locked_queue(tx: Tx, queue_id: int) -> QueueRow:
     """Every change to a queue, or to anything of it, starts here. So here an expired booking is ended."""
     # Locked first and read afterwards: a join in the locking statement would be read from before the wait.
-    await tx.execute(select(QueueRow.id).where(QueueRow.id == queue_id).with_for_update(key_share=True))
+    await tx.execute(_LOCK, {"id": queue_id})
     queue = await read_queue(tx, queue_id)
     if (booking := queue.booking) and await tx.scalar(select(func.clock_timestamp() >= booking.lease_until)):
         end_booking(tx, queue, EndCause.EXPIRED, at=booking.lease_until)
@@ -85,8 +90,7 @@ async def add_next_step(tx: Tx, queue: QueueRow, prompt: str, origin: StepOrigin
 
 
 async def undelivered_messages(tx: Tx, queue: QueueRow) -> Sequence[MessageRow]:
-    query = select(MessageRow).where(MessageRow.queue_id == queue.id, MessageRow.step.is_(None))
-    return (await tx.scalars(query.order_by(MessageRow.id))).all()
+    return (await tx.scalars(_UNDELIVERED, {"id": queue.id})).all()
 
 
 def set_live_runs(queue: QueueRow, runs: Iterable[RunRow]) -> None:

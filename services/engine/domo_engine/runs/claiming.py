@@ -26,7 +26,7 @@ from domo_engine.runs.leases import revoke
 from domo_engine.runs.tasks import check_task, checkout_of, setup_of, take_step, terms_of
 from domo_engine.sandboxes.store import fit_for_work, has_less_than, is_short_of_space, mind_space
 from domo_engine.spending import day_used_up
-from domo_engine.switches import SLOTS_LOCK, chosen, running_by_lane, switches
+from domo_engine.switches import chosen, lock_slots, running_by_lane
 from domo_runtime.database import Tx, seconds_from_now
 from domo_runtime.tokens import digest, new_token
 
@@ -52,8 +52,7 @@ async def claim(tx: Tx, sandbox: SandboxRow, lease_seconds: float) -> Claimed:
         await mind_space(tx, sandbox)
     if not any_unclaimed:
         return Claimed(lease_seconds=lease_seconds)
-    await tx.lock(SLOTS_LOCK)
-    await tx.refresh(await switches(tx))
+    await lock_slots(tx)
     # A hand-over needs no slot, and ignores holds and the stop switch: it only saves work that is done.
     saving = (RunRow.state == RunState.HANDING_OVER) & (RunRow.sandbox == sandbox.name) & RunRow.lease_until.is_(None)
     fit = await fit_for_work(tx)
