@@ -121,7 +121,8 @@ class Relay:
             self._last.popitem(last=False)
 
     async def _recall(self, exchange: Exchange) -> None:
-        key = digest(_stand_in(exchange)[1])
+        """Any token may ask: a run that only uses the proxy shows its password, to learn of restarts."""
+        key = digest((exchange.header("authorization") or "").rpartition(" ")[2])
         last = LastCall(boot=self._boot, made=key in self._last, refusal=self._last.get(key))
         await exchange.respond(200, [(b"Content-Type", b"application/json")], last.model_dump_json().encode())
 
