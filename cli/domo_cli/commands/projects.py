@@ -109,6 +109,8 @@ def _described(project: Project) -> TextType:
             ("setup", project.setup),
             ("check", project.check or (None if project.is_checked else "none, so every landing needs confirming")),
             ("time limit", f"{project.command_seconds} s"),
+            ("memory", f"{project.memory_mb:,} MB, in {project.processes:,} processes and threads"),
+            ("disk", f"{project.disk_mb:,} MB, and {project.output_mb:,} MB of output"),
             ("read paths", "\n".join(project.read_paths) or None),
             ("caches", ", ".join(project.caches) or None),
             ("flaky checks", "run once more" if project.retry_flaky else None),
