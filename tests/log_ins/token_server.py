@@ -27,7 +27,7 @@ def _jwt(**claims):
 
 
 class TokenServer:
-    def __init__(self, model=None):
+    def __init__(self, model=None, host="127.0.0.1"):
         self.model = model
         """It accepts the latest access token, and no other key."""
         self.issued = []
@@ -42,9 +42,9 @@ class TokenServer:
         self.may_answer = threading.Event()
         self.may_answer.set()
         self._unspent, self._lock = None, threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer((host, 0), _Handler)
         self._server.tokens = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{host}:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -57,7 +57,9 @@ class TokenServer:
 
     def watched(self, harness):
         """An agent's command, whose calls to anything but loopback end up in `strays`."""
-        proxies = (f"{name}={self.url}" for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"))
+        proxies = (
+            f"{name}={self.url}" for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy")
+        )
         return ["/usr/bin/env", *proxies, "NO_PROXY=127.0.0.1", cli(harness)]
 
     def issue(self):

@@ -17,6 +17,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         self.server.requests.append((self.command, self.path, dict(self.headers)))
+        if self.server.stalls:
+            self.server.stalls -= 1
+            self.close_connection = not self.rfile.read()
+            return
         if self.path == "/nonsense":
             self.close_connection = True
             self.wfile.write(b"SSH-2.0\r\n\r\n")
@@ -45,6 +49,8 @@ class Site(ThreadingHTTPServer):
         self.url = f"http://{self.authority}"
         self.requests = []
         self.connections = 0
+        self.stalls = 0
+        """So many requests get no answer, until the other side hangs up."""
 
     def verify_request(self, *_):
         self.connections += 1
@@ -55,14 +61,12 @@ class Site(ThreadingHTTPServer):
 
 
 @contextmanager
-def sites(*hosts, tls=None):
+def sites(*hosts):
     """All on one port."""
     with ExitStack() as stack:
         made = []
         for host in hosts:
             site = stack.enter_context(Site(host, made[0].port if made else 0))
-            if tls:
-                site.socket = tls.wrap_socket(site.socket, server_side=True)
             threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
             stack.callback(site.shutdown)
             made.append(site)

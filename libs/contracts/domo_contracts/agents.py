@@ -68,7 +68,8 @@ def _base_url(value: str) -> str:
 def _variable(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", value):
         raise ValueError("must be the name of an environment variable")
-    if value in ("HOME", "PATH", "TMPDIR") or value.startswith("DOMO_"):
+    is_proxy = value.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    if is_proxy or value in ("HOME", "PATH", "TMPDIR") or value.startswith("DOMO_"):
         raise ValueError("is set by the cage, and cannot hold a secret")
     return value
 
