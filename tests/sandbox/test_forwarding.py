@@ -108,6 +108,12 @@ async def test_an_ephemeral_port_of_the_machine_is_out_of_reach(yard):
         assert await outcomes(yard, actions, network=Network()) == {"connect": "ECONNREFUSED"}
 
 
+async def test_system_v_shared_memory_goes_with_its_run(yard):
+    for _ in range(2):
+        ran = await yard.run("ipcmk --shmem 4096 >/dev/null; tail -n +2 /proc/sysvipc/shm | wc -l")
+        assert ran.output == "1\n"
+
+
 def test_servers_on_other_hosts_keep_their_names_and_addresses(yard):
     """The launcher runs in a network of the test's own, where those hosts exist."""
     hosts = ["door.test", "egress.test", "203.0.113.7", "2001:db8::7"]

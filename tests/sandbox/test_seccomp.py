@@ -9,6 +9,7 @@ import pytest
 
 from domo_sandbox.cage import seccomp
 from domo_sandbox.cage.network import Network
+from tests.sandbox.probes import outcomes
 
 ALLOW = 0x7FFF0000
 STRICT = seccomp.Sockets(tcp=True, fast_open=False, udp=False, unix=False)
@@ -87,6 +88,12 @@ def test_each_calling_convention_gets_the_same_verdicts(abi):
 def test_an_unknown_convention_is_refused_and_an_unknown_machine_runs_no_worker():
     assert verdict("x86_64", ABIS["arm64"][1], 63) == errno.ENOSYS
     assert "riscv64" in seccomp.problem("riscv64")
+
+
+async def test_the_kernels_keyrings_are_absent(yard):
+    keyctl = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
+    own_keyring = {"keyctl": f"syscall({keyctl}, 0, -2, 1)"}
+    assert await outcomes(yard, own_keyring) == {"keyctl": "ENOSYS"}
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="It is x86 machine code.")

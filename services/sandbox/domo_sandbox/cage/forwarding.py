@@ -5,6 +5,7 @@ is confined. A socket stays in the network where it was made. So the supervisor,
 connects to the real servers. Nothing that the worker sends has a say in where that is.
 """
 
+import resource
 import socket
 import struct
 import threading
@@ -14,8 +15,8 @@ from contextlib import suppress
 from domo_sandbox.cage import namespaces
 from domo_sandbox.cage.network import Server
 
-MOST_CONNECTIONS = 256
-"""At a time; more wait. It keeps the supervisor below 1,024 descriptors, so it can always end the tree."""
+MOST_CONNECTIONS = 384
+"""At a time; more wait. It is above the proxy's limit, so that downloads leave room for the door and the model."""
 
 _CHUNK_BYTES = 2**16
 _CONNECT_SECONDS = 30
@@ -55,6 +56,8 @@ class Forwarding:
     def serve(self) -> None:
         """Returns at once. Its threads end with the process."""
         self._inside.close()
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         _start(self._collect)
 
     def _collect(self) -> None:

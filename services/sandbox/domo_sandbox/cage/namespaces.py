@@ -18,7 +18,7 @@ from domo_runtime.privileges import checked, libc
 
 DEVICES = (Path("/dev/shm"), Path("/dev/pts"), Path("/dev/ptmx"))
 
-_CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+_CLONE_NEWNS, _CLONE_NEWIPC, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _MS_NOSUID, _MS_NODEV, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x2, 0x4, 0x1000, 0x4000, 0x40000
 _MNT_DETACH = 2
 _SIOCSIFFLAGS, _SIOCSIFADDR, _IFF_UP = 0x8914, 0x8916, 0x1
@@ -58,6 +58,8 @@ def own_mounts() -> None:
 
 
 def own_devices() -> None:
+    """System V's shared memory too, which would otherwise outlast the run."""
+    checked(libc.unshare(_CLONE_NEWIPC), "unshare")
     _mount(b"tmpfs", b"/dev/shm", _MS_NOSUID | _MS_NODEV, b"mode=1777")
     _mount(b"devpts", b"/dev/pts", _MS_NOSUID, b"newinstance,ptmxmode=666,mode=600")
 

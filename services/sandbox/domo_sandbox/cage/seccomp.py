@@ -1,4 +1,4 @@
-"""Refuses the sockets that Landlock does not hold.
+"""Refuses the sockets that Landlock does not hold, and the kernel's keyrings.
 
 It names what is allowed, so a family or a protocol that the kernel gains later is refused too. Where programs fall back
 by themselves, as from Multipath TCP or io_uring, the error is that of a kernel without the feature.
@@ -32,19 +32,19 @@ class _Calls(NamedTuple):
     sendmsg: int
     sendmmsg: int
     absent: tuple[int, ...]
-    """They make sockets from arguments in memory, which a filter cannot read."""
+    """The three for keyrings, and those that make sockets from arguments in memory, which a filter cannot read."""
 
 
 _IO_URING, _SOCKETCALL = (425, 426, 427), 102
 _MACHINES = {
     # By the kernel's AUDIT_ARCH number: the machine's own calls, and those of its 32-bit programs.
     "x86_64": {
-        0xC000003E: _Calls(41, 53, 44, 46, 307, _IO_URING),
-        0x40000003: _Calls(359, 360, 369, 370, 345, (*_IO_URING, _SOCKETCALL)),
+        0xC000003E: _Calls(41, 53, 44, 46, 307, (248, 249, 250, *_IO_URING)),
+        0x40000003: _Calls(359, 360, 369, 370, 345, (286, 287, 288, *_IO_URING, _SOCKETCALL)),
     },
     "aarch64": {
-        0xC00000B7: _Calls(198, 199, 206, 211, 269, _IO_URING),
-        0x40000028: _Calls(281, 288, 290, 296, 374, (*_IO_URING, _SOCKETCALL)),
+        0xC00000B7: _Calls(198, 199, 206, 211, 269, (217, 218, 219, *_IO_URING)),
+        0x40000028: _Calls(281, 288, 290, 296, 374, (309, 310, 311, *_IO_URING, _SOCKETCALL)),
     },
 }
 _X32_CALLS = 0x40000000
