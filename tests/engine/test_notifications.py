@@ -6,8 +6,9 @@ import sys
 import pytest
 from pydantic import SecretStr
 
+from domo_contracts.errors import Unavailable
 from domo_engine.main import running
-from domo_engine.notifications.notifier import TRIES
+from domo_engine.notifications.notifier import TRIES, Notifier
 from tests.support.operator import PASSPHRASE
 from tests.support.waiting import eventually
 
@@ -107,3 +108,18 @@ async def test_a_failure_is_tried_again_within_bounds_and_shown_without_the_urls
     refusal = await op.refused("POST", "/notifications/phone/test")
     assert refusal["code"] == "not_sent"
     assert "another host key" in refusal["detail"] == (await op.items("/notifications"))[0]["error"]
+
+
+@pytest.mark.slow
+async def test_a_send_that_finds_the_database_away_is_tried_again_at_once(op, world, hooks, monkeypatch, log):
+    async def away(*_):
+        monkeypatch.setattr(Notifier, "_send_next", send_next)
+        raise Unavailable("The database does not answer.")
+
+    send_next = Notifier._send_next
+    await world.restart("engine", **QUICK)
+    await op.put("/notifications/phone", url=hooks.url("phone"))
+    monkeypatch.setattr(Notifier, "_send_next", away)
+    await op.propose("Work")
+    await eventually(lambda: hooks.got["phone"], within=45)  # The timer alone would take a minute.
+    assert "Traceback" not in log.getvalue()

@@ -10,7 +10,7 @@ from datetime import timedelta
 import structlog
 from sqlalchemy import delete, extract, func, select, update
 
-from domo_contracts.errors import NotSent
+from domo_contracts.errors import NotSent, Unavailable
 from domo_contracts.inbox import InboxOpened
 from domo_engine.models import ChannelRow, InboxRow, NotificationRow
 from domo_engine.notifications.channels import send_on
@@ -57,6 +57,9 @@ class Notifier:
     async def _serve(self, channel: str) -> None:
         try:
             await self._send_next(channel)
+        except Unavailable as error:
+            log.warning("waiting", loop="notifier", cause=error.detail)
+            await asyncio.sleep(self._wait)
         finally:
             self._busy.discard(channel)
         self._loop.wake()
