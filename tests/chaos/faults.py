@@ -40,8 +40,8 @@ POINTS = {
 }
 _AT_ONCE = 3
 """Faults that last, such as freezes, overlap up to this many."""
-_GUST, _LULL_SECONDS = 10, 30
-"""After so many faults the next waits until a queue has closed, or this long. So a slow machine gets work done too."""
+_PER_LANDING = 25
+"""The storm holds its breath while fewer queues have landed. So a slow machine gets work done among the faults too."""
 
 
 async def kill(part, storm, dice):
@@ -169,19 +169,23 @@ class Storm:
             await asyncio.sleep(0.2)
         return value
 
-    async def rage(self, given, progress):
+    async def rage(self, given, landed):
         """Until enough faults have struck, or the time is up. Then everything is thawed, freed and disarmed."""
-        deadline, active, lull_at, made = time.monotonic() + given.seconds, {}, _GUST, 0
+        deadline, active = time.monotonic() + given.seconds, {}
+
+        def is_over():
+            return self.count.total() >= given.faults or time.monotonic() > deadline
+
+        def may_go_on():
+            lasting = sum(not active[name].done() for name in active.keys() & _BLUNT)
+            return is_over() or (lasting < _AT_ONCE and self.count.total() // _PER_LANDING <= landed())
+
         async with background() as tasks:
             for name, dice in drawn(given.seed, given.only):
                 await asyncio.sleep(given.pace * dice.uniform(0.2, 1.8))
-                await self.until(lambda: sum(not active[each].done() for each in active.keys() & _BLUNT) < _AT_ONCE)
-                if self.count.total() >= given.faults or time.monotonic() > deadline:
+                await self.until(may_go_on)
+                if is_over():
                     break
-                if self.count.total() >= lull_at:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self.until(lambda made=made: progress() > made), _LULL_SECONDS)
-                    lull_at, made = self.count.total() + _GUST, progress()
                 if name not in active or active[name].done():
                     self._journal.write("drawn", name=name)
                     active[name] = tasks.start(FAULTS[name](self, dice))

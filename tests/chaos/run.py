@@ -57,7 +57,7 @@ async def _run(folder, given, host, hooks, env):
 
         journal.write("storm", seed=given.seed, faults=given.faults)
         working = tasks.start(load.run())
-        await storm.rage(given, lambda: load.stories.ended)
+        await storm.rage(given, lambda: load.stories.landed)
         journal.write("calm")
         print(f"The faults have stopped, after {storm.count.total()}.", flush=True)
         tasks.start(storm.keep_thawed())

@@ -45,7 +45,7 @@ class Stories:
     def __init__(self, operator, journal, folder):
         self._op, self._journal, self._folder = operator, journal, folder
         self._numbers = itertools.count(1)
-        self.ended = 0
+        self.landed = 0
 
     async def propose(self, name, story):
         title = f"{name}-{next(self._numbers)}"
@@ -96,7 +96,7 @@ class Stories:
                     else:
                         await self._op.post(f"{path}/cancel")
             await asyncio.sleep(1)
-        self.ended += 1
+        self.landed += queue["outcome"] == "landed"
 
     def _is_outage(self, queue, detail):
         landing = queue["landing_status"] or {}

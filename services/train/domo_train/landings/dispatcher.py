@@ -31,6 +31,7 @@ from domo_contracts.settings import SettingsChanged
 from domo_contracts.values import Nothing
 from domo_contracts.vault import SecretSaved, VaultUnlocked
 from domo_contracts.waivers import QueueWaived
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.loops import Loop, Tasks
 from domo_train.landings.driver import Rest, drive
 from domo_train.landings.leadership import Leadership
@@ -114,7 +115,8 @@ class Dispatcher:
 
     async def _serve(self, project_id: int, requests: list[LandingRequest]) -> None:
         try:
-            await self._take_in_turn(project_id, requests)
+            with full_disk_as_outage():
+                await self._take_in_turn(project_id, requests)
         except Unavailable as error:
             log.warning("waiting", loop="landings", cause=error.detail)
             self._wake_in(_FIRST_RETRY_SECONDS)
