@@ -43,9 +43,16 @@ async def say(socket: ClientConnection, client_id: str) -> None:
     await socket.send(json.dumps({"type": "send", "client_id": client_id, "text": f"{client_id} {TEXT}"}))
 
 
-async def hear(socket: ClientConnection, *, acknowledge: bool = True) -> str:
-    """The `client_id` that the next message begins with."""
-    message = await next_frame(socket, "message")
-    if acknowledge:
-        await socket.send(json.dumps({"type": "ack", "seq": message["seq"]}))
+def client_id_of(message: dict[str, Any]) -> str:
     return str(message["text"].partition(" ")[0])
+
+
+async def acknowledge(socket: ClientConnection, message: dict[str, Any]) -> None:
+    await socket.send(json.dumps({"type": "ack", "seq": message["seq"]}))
+
+
+async def hear(socket: ClientConnection) -> str:
+    """Acknowledges the next message, and returns its `client_id`."""
+    message = await next_frame(socket, "message")
+    await acknowledge(socket, message)
+    return client_id_of(message)

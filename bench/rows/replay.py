@@ -13,11 +13,12 @@ async def measure(folder: Path, missed: int = 10_000) -> list[Figure]:
     """The messages are really sent while it is away, which takes far longer than their replay."""
     async with running(folder / "stack") as stack:
         await stack.operator.send("PATCH", "/room", turn_limit=limits.TURN_LIMIT)
-        absent, writer = await stack.add_remote_agent("absent"), await stack.add_remote_agent("writer")
+        absent = await stack.add_remote_agent("absent")
         async with joining(stack.door_port, absent) as socket:
             await next_frame(socket, "welcome")
         for first in range(0, missed, limits.FRAME_BURST):
-            async with joining(stack.door_port, writer) as socket:  # A new connection has a new burst.
+            writer = await stack.add_remote_agent(f"writer-{first}")  # Each has a burst of its own.
+            async with joining(stack.door_port, writer) as socket:
                 for number in range(first, min(missed, first + limits.FRAME_BURST)):
                     await say(socket, str(number))
                     await next_frame(socket, "sent")

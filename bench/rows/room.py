@@ -11,7 +11,7 @@ from pathlib import Path
 from websockets.asyncio.client import ClientConnection
 
 from bench import baselines
-from bench.agents import hear, joining, next_frame, say
+from bench.agents import acknowledge, client_id_of, joining, next_frame, say
 from bench.figures import Figure, Target, expect, percentile
 from bench.stack import running
 from bench.usage import ProcessorTime
@@ -34,12 +34,12 @@ async def measure(folder: Path, agents: int = 50, messages: int = 100, rounds: i
             bare.append(await parts.enter_async_context(joining(port, "none")))
         for socket in (*room, *bare):
             await next_frame(socket, "welcome")
-        await _talk(room, range(-_WARM_UP, 0), acknowledge=True)
-        await _talk(bare, range(-_WARM_UP, 0), acknowledge=False)
+        await _talk(room, range(-_WARM_UP, 0), acks=True)
+        await _talk(bare, range(-_WARM_UP, 0), acks=False)
         for first in range(0, messages * rounds, messages):
             with processor.counting():
-                ours += await _talk(room, range(first, first + messages), acknowledge=True)
-            theirs += await _talk(bare, range(first, first + messages), acknowledge=False)
+                ours += await _talk(room, range(first, first + messages), acks=True)
+            theirs += await _talk(bare, range(first, first + messages), acks=False)
         expect((await stack.operator.get("/room"))["head"] == _WARM_UP + len(ours), "each message should be stored")
     details = {
         "p50_ms": percentile(ours, 50),
@@ -50,16 +50,24 @@ async def measure(folder: Path, agents: int = 50, messages: int = 100, rounds: i
     return [Figure(name, percentile(ours, 95), "ms", against, percentile(theirs, 95), Target("at most", 3), details)]
 
 
-async def _talk(sockets: list[ClientConnection], numbers: range, *, acknowledge: bool) -> list[float]:
+async def _talk(sockets: list[ClientConnection], numbers: range, *, acks: bool) -> list[float]:
     """The agents send in turn. For each message, the milliseconds from when it was due until the last had it."""
     last: dict[int, float] = {}
     receivers: Counter[int] = Counter()
+    everywhere = {number: asyncio.Event() for number in numbers}
 
     async def listen(agent: int, socket: ClientConnection) -> None:
         for _ in (number for number in numbers if number % len(sockets) != agent):
-            number = int(await hear(socket, acknowledge=acknowledge))
+            message = await next_frame(socket, "message")
+            number = int(client_id_of(message))
             last[number] = time.monotonic()
             receivers[number] += 1
+            if receivers[number] == len(sockets) - 1:
+                everywhere[number].set()
+            if acks:
+                # These agents share a process, in which one's ACK would hold up the next one's reading.
+                await everywhere[number].wait()
+                await acknowledge(socket, message)
 
     began = time.monotonic() + 0.2
     due = {number: began + (number - numbers.start) / _PER_SECOND for number in numbers}
