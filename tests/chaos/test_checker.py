@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from tests.chaos.checker.evidence import Evidence
 from tests.chaos.checker.figures import figures
 from tests.chaos.checker.rules import RULES
 from tests.chaos.copies import ROOT
+from tests.chaos.faults import FAULTS, POINTS, drawn
 from tests.chaos.removals import REMOVALS
 
 HERE = Path(__file__).parent
@@ -201,6 +203,28 @@ def test_the_checker_imports_nothing_of_the_product():
     imported = re.findall(r"(?m)^\s*(?:from|import) ([\w.]+)", sources)
     ours = {name for name in imported if name.startswith(("domo_", "tests", "plugins"))}
     assert {name.rpartition(".")[0] for name in ours} == {"tests.chaos.checker"}
+
+
+def test_the_manual_lists_each_rule_and_each_fault_point():
+    page = (ROOT / "docs/chaos.md").read_text()
+    assert re.findall(r"(?m)^\| (\d?) ?\| `(\w+)` \|", page) == [
+        (str(each.promise or ""), each.__name__) for each in RULES
+    ]
+    sources = "".join(file.read_text() for folder in ("libs", "services") for file in (ROOT / folder).rglob("*.py"))
+    in_code = set(re.findall(r'fault_point\("(\w+)"', sources))
+    listed = page.partition("| point | in |")[2].partition("\n\n")[0]
+    assert in_code == set(re.findall(r"`(\w+)[.`]", listed))
+    assert in_code == {point.partition(".")[0] for points in POINTS.values() for point in points.split()}
+    for subject in {point.partition(".")[2] for points in POINTS.values() for point in points.split()} - {""}:
+        assert f'"{subject}"' in sources, f"No call or event is named {subject}"
+
+
+def test_a_seed_fixes_the_faults_and_each_is_drawn():
+    def first(seed):
+        return [(name, dice.random()) for name, dice in islice(drawn(seed, ["*"]), 2 * len(FAULTS))]
+
+    assert first(1) == first(1) != first(2)
+    assert {name for name, _ in first(1)} == set(FAULTS)
 
 
 def test_each_promise_has_a_guard_that_can_still_be_removed():

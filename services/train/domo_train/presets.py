@@ -9,6 +9,7 @@ from domo_contracts.errors import DomoError
 from domo_contracts.projects import Project
 from domo_contracts.repositories import base_ref
 from domo_runtime.bus import Incoming
+from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.loops import Tasks
 from domo_train.repositories.store import Repository, shown
 from domo_train.service import Train
@@ -49,8 +50,9 @@ class PresetFinder:
 
     async def _fetch(self, project: Project, repository: Repository) -> str | None:
         try:
-            async with self._train.remotes.connect(project, repository) as connection:
-                await connection.fetch(repository, project.base)
+            with full_disk_as_outage():
+                async with self._train.remotes.connect(project, repository) as connection:
+                    await connection.fetch(repository, project.base)
         except DomoError as error:
             return error.detail
         finally:
