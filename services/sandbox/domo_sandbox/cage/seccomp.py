@@ -88,12 +88,12 @@ def _filter(calls: _Calls, sockets: Sockets) -> bytes:
 
 
 def _socket(sockets: Sockets) -> bytes:
-    by_type = {
+    by_type: dict[int, bytes] = {
         socket.SOCK_STREAM: _protocols((0, socket.IPPROTO_TCP), _allow_if(sockets.tcp)),
         socket.SOCK_DGRAM: _protocols((0, socket.IPPROTO_UDP), _allow_if(sockets.udp)),
     }
     internet = _switch(_TYPE, by_type, _refuse(errno.EPROTONOSUPPORT))
-    by_family = {
+    by_family: dict[int, bytes] = {
         socket.AF_UNIX: _allow_if(sockets.unix),
         socket.AF_INET: internet,
         socket.AF_INET6: internet,
