@@ -6,6 +6,7 @@ from pathlib import Path
 
 from domo_contracts import limits
 from domo_contracts.catalog import CALLS
+from domo_contracts.queues import QueueIds
 from domo_contracts.values import Input
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
@@ -60,11 +61,12 @@ def sizes(schema):
 
 
 def test_each_text_and_list_that_can_be_sent_has_a_stated_size():
-    replies = {call.reply for call in CALLS} - {call.request for call in CALLS}
+    # Only the services make these.
+    ours = {QueueIds} | {call.reply for call in CALLS} - {call.request for call in CALLS}
     stated = {figure(name) for _, names in ROWS for name in names}
     unstated = {
         f"{model.__name__}.{name}": size
-        for model in set(inputs()) - replies
+        for model in set(inputs()) - ours
         for name, schema in model.model_json_schema().get("properties", {}).items()
         for size in sizes(schema)
         if size not in stated

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.agents import causes, commit
+from tests.doubles.model_server import Run
+from tests.e2e.agents import add_cli, causes, commit, deliver, with_each_cli
 from tests.support.repositories import git
 
 LIMITS = {"memory_mb": 40, "processes": 20, "disk_mb": 8, "output_mb": 1}
@@ -83,3 +84,24 @@ async def test_setup_and_checks_past_a_limit_wait_for_the_operator(world):
     await op.until(queue, outcome="landed")
     ended = [run["cause"] for run in await op.items("/runs", queue=queue)]
     assert ended == ["output_limit", "finished", "disk_limit", "finished", "finished"]
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@with_each_cli
+async def test_a_real_cli_that_was_killed_at_a_limit_goes_on_in_its_session(world, model, harness):
+    op = world.operator
+    await world.start("sandbox")
+    remote = await world.add_project(check="true", landing="auto", processes=150)
+    await add_cli(op, harness, model)
+    model.next(commit("work"), Run("for n in $(seq 150); do sleep 600 & done; wait"))
+    model.always(deliver("Done after all."))
+    queue = await op.start("Work.")
+
+    assert "Most of that was `sleep` (" in await held(op, queue)
+    await op.post(f"/queues/{queue}/resume")
+    await op.until(queue, outcome="landed")
+
+    first, second = (run for run in await op.items("/runs", queue=queue) if run["step"])
+    assert (first["cause"], first["session_id"]) == ("process_limit", second["session_id"])
+    assert git(remote, "show", "main:work") == "work"
