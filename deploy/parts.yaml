@@ -27,7 +27,18 @@ services:
       # The same in every container: the cage closes ports, not hosts.
       DOMO_METRICS_PORT: 9464
     healthcheck:
-      test: [CMD, curl, --silent, --show-error, --fail-with-body, --noproxy, "*", "http://127.0.0.1:9464/healthz"]
+      # Not curl, whose thirty libraries would be loaded anew in each container every five seconds.
+      test:
+        - CMD
+        - bash
+        - -c
+        - |
+          exec 3<> /dev/tcp/127.0.0.1/9464 || exit
+          printf 'GET /healthz HTTP/1.0\r\n\r\n' >&3
+          read -r _ status _ <&3
+          read -r -d '' rest <&3
+          echo "$$rest"
+          [ "$$status" = 200 ]
       interval: 5s
       timeout: 5s
       start_period: 2m
