@@ -15,7 +15,7 @@ from domo_contracts.vault import READ_RUN_SECRETS
 from domo_egress.listener import listening
 from domo_egress.relay import service
 from domo_sandbox.harnesses.driver import Conclusion
-from domo_sandbox.runs.relayed import Relayed
+from domo_sandbox.runs.witness import Witness
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 from tests.support.waiting import eventually
 
@@ -58,7 +58,7 @@ class Call:
         return usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]
 
     async def relayed(self):
-        return await Relayed.begin(self.egress_url, self.turn.task.stand_in)
+        return await Witness.begin(self.egress_url, self.turn.task.stand_in)
 
 
 @pytest.fixture

@@ -39,7 +39,8 @@ from domo_contracts.runs import EndCause
 from domo_runtime.bus import Bus
 from domo_runtime.loops import Loop, Tasks
 from domo_sandbox.grounds import Grounds
-from domo_sandbox.runs.attempt import Attempt, Halt
+from domo_sandbox.runs.attempt import Attempt
+from domo_sandbox.runs.halting import Halt
 from domo_sandbox.runs.run import Run
 from domo_sandbox.workspaces.hand_over import hand_over
 

@@ -65,7 +65,7 @@ class Run:
                 last_words=self._transcript.fit(conclusion.last_words, limits.TEXT_CHARS),
                 usage=conclusion.usage,
                 session=conclusion.session,
-                seconds=self.attempt.seconds,
+                seconds=self.attempt.worker.seconds,
                 resets_at=conclusion.resets_at,
                 commit=self.attempt.commit,
                 reading=self.attempt.reading,
@@ -98,7 +98,7 @@ class Run:
         reported = Usage()
         while True:
             await asyncio.sleep(_USAGE_SECONDS)
-            if (usage := self.attempt.usage()) != reported:
+            if (usage := self.attempt.worker.usage()) != reported:
                 with suppress(Unavailable, LeaseLost):
                     await self._bus.call(REPORT_USAGE, UsageSoFar(lease=self._lease, usage=usage))
                     reported = usage

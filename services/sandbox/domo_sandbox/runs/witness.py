@@ -17,20 +17,21 @@ _MAY_BE_OURS = (EndCause.FAILED, EndCause.SIGN_IN, EndCause.QUOTA, EndCause.MODE
 
 
 @dataclass(frozen=True, repr=False)
-class Relayed:
+class Witness:
     """Asks over HTTP, since of several copies of egress only the one that the worker calls knows."""
 
     egress_url: str
-    stand_in: str
+    token: str
+    """The run's stand-in. Or its password for the proxy, with which it learns of restarts alone."""
     boot: str
 
     @classmethod
-    async def begin(cls, egress_url: str, stand_in: str) -> Self:
-        """Waits out any outage of egress. What only uses the proxy shows its password, and learns of restarts alone."""
+    async def begin(cls, egress_url: str, token: str) -> Self:
+        """Waits out any outage of egress."""
         delays = backoff()
         while True:
             try:
-                return cls(egress_url, stand_in, (await _last_call(egress_url, stand_in)).boot)
+                return cls(egress_url, token, (await _last_call(egress_url, token)).boot)
             except Unavailable:
                 await asyncio.sleep(next(delays))
 
@@ -38,7 +39,7 @@ class Relayed:
         if conclusion.cause not in _MAY_BE_OURS:
             return conclusion
         try:
-            last = await _last_call(self.egress_url, self.stand_in)
+            last = await _last_call(self.egress_url, self.token)
         except Unavailable as error:
             return replace(conclusion, cause=EndCause.LOST, detail=error.detail, resets_at=None)
         if last.refusal:
@@ -49,11 +50,11 @@ class Relayed:
         return conclusion
 
 
-async def _last_call(egress_url: str, stand_in: str) -> LastCall:
+async def _last_call(egress_url: str, token: str) -> LastCall:
     try:
         # Egress speaks plain HTTP, and loading the certificates would take longer than the request.
         async with httpx.AsyncClient(base_url=egress_url, timeout=_SECONDS, trust_env=False, verify=False) as http:
-            reply = await http.get(LAST_CALL_PATH, headers={"Authorization": f"Bearer {stand_in}"})
+            reply = await http.get(LAST_CALL_PATH, headers={"Authorization": f"Bearer {token}"})
             return LastCall.model_validate_json(reply.raise_for_status().content)
     except httpx.HTTPError as error:
         raise Unavailable(f"Egress, the run's way to the network, does not answer at {egress_url}.") from error
