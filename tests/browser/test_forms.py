@@ -155,3 +155,20 @@ async def test_settings(world, tab):
         assert (await script.refused("GET", "/settings"))["status"] == 401
     await press(tab, "Log out")
     await expect(tab.get_by_role("heading", name="Log in")).to_be_visible()
+
+
+async def test_a_form_sends_any_script_whole_and_keeps_a_text_that_is_refused(world, tab):
+    words = "Crème 👩\u200d🔬 日本語 مرحبا"
+    await world.add_project()
+    await tab.goto("/ui/queues/new")
+    step = tab.locator("#propose textarea").first
+    await tab.get_by_label("Title").fill(words)
+    await step.evaluate(r"field => field.value = 'Half an emoji: \ud83e'")
+    await press(tab, "Propose")
+    await expect(tab.locator("#propose")).to_contain_text("not JSON in UTF-8")
+    await expect(tab.get_by_label("Title")).to_have_value(words)
+
+    await step.fill(f"{words}\n\u00a0{words}")
+    await press(tab, "Propose")
+    await expect(tab.get_by_role("heading", name=words)).to_be_visible()
+    assert (await world.operator.queue(1))["steps"][0]["prompt"] == f"{words}\n\u00a0{words}"
