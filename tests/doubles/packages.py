@@ -11,6 +11,7 @@ import ssl
 import tarfile
 import threading
 import zipfile
+from datetime import UTC, datetime
 
 from domo_cli.stack.containers.certificates import Authority
 
@@ -94,7 +95,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         content = self.do_HEAD()
         if content and (self.path.startswith("/files/") or self.path.endswith(".zip")):
-            self.server.downloads.append(self.path)
+            self.server.downloads[self.path] = datetime.now(UTC)
         self.wfile.write(content)
 
     def log_message(self, *_):
@@ -107,7 +108,8 @@ class Packages(http.server.ThreadingHTTPServer):
         self.host = f"{HOST}:{self.server_port}"
         self.url = f"https://{self.host}"
         self.files = dict((*_pypi(), *_npm(self.url), *_crates(self.url), *_go()))
-        self.downloads = []
+        self.downloads = {}
+        """When each package was last fetched."""
         authority = Authority(folder / "authority.pem")
         self.certificate = authority.certificate
         (folder / "server.pem").write_text(authority.issue([HOST]))

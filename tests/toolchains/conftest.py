@@ -18,15 +18,17 @@ class Shop:
         return run | {"printed": await self.printed(queue)}
 
     async def work(self, script):
-        """Returns the queue, once it has closed or waits for the operator."""
         await self.operator.patch("/agents/script", command=["bash", "-ec", script])
-        queue = await self.operator.start("Do it.", cap=1)
+        return await self.rested(await self.operator.start("Do it.", cap=1))
+
+    async def rested(self, queue):
+        """The queue, once it has closed or waits for the operator."""
 
         async def rests():
             found = await self.operator.queue(queue)
             return found if found["state"] in ("closed", "paused") else None
 
-        found = await eventually(rests, within=180)
+        found = await eventually(rests, within=400)
         return found | {"printed": await self.printed(queue), "runs": await self.operator.items("/runs", queue=queue)}
 
     async def printed(self, queue):

@@ -21,6 +21,8 @@ class Recipe:
     """What the check prints once that test has run."""
     programs: list = field(default_factory=list)
     downloads: int = 0
+    packages: str = "none"
+    """How the names of the files that it downloads end."""
 
     def read_paths(self):
         """As the operator would be told them, for the programs that lie outside the system's folders."""
@@ -56,11 +58,13 @@ def test_it(tmp_path):
         "1 passed",
         ["uv"],
         downloads=5,
+        packages=".whl",
     )
 
 
 def node(url):
     manifest = {"name": "shop", "scripts": {"test": "node --test"}, "dependencies": {"greeting": "1.0.0"}}
+    config = f"registry={url}/npm/\ncafile=ca.pem\nfetch-retries=0\nupdate-notifier=false\n"
     test = """
 const assert = require('node:assert')
 require('node:test')('it serves', async () => {
@@ -74,11 +78,12 @@ require('node:test')('it serves', async () => {
 """
     return Recipe(
         {"setup": "npm install --no-audit", "check": "npm test", "caches": [".npm"]},
-        {"package.json": json.dumps(manifest), ".npmrc": f"registry={url}/npm/\n", ".gitignore": "node_modules\n"},
+        {"package.json": json.dumps(manifest), ".npmrc": config, ".gitignore": "node_modules\n"},
         _writing("shop.test.js", test),
         "it serves",
         ["node", "npm"],
         downloads=1,
+        packages=".tgz",
     )
 
 
@@ -94,6 +99,7 @@ def rust(url):
         "test greets ... ok",
         ["cargo"],
         downloads=1,
+        packages=".crate",
     )
 
 
@@ -121,6 +127,7 @@ func TestGreets(t *testing.T) {
         "PASS: TestGreets",
         ["go"],
         downloads=1,
+        packages=".zip",
     )
 
 

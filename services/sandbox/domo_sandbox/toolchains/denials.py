@@ -95,8 +95,8 @@ def _explain(complaint: _Complaint, job: Job, role: str) -> Iterator[str]:
     elif is_denied and paths:
         yield from _unwritable(paths[-1], policy)
     elif is_denied and _NETWORK.search(context):
-        port = f"Port {ports[-1]}" if (ports := _PORT.findall(context)) else "A port"
-        yield f"{port} is closed in the cage. Let the system pick one (port 0), or add it to the ports of role {role}."
+        what = f"Port {named[-1]}" if (named := _PORT.findall(context)) else "A port"
+        yield f"{what} is closed in the cage. Let the system pick one (port 0), or add it to the ports of role {role}."
 
 
 def _add(paths: list[Path]) -> str:
