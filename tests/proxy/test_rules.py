@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domo_contracts.addresses import kind_of
+from domo_contracts.agent_hosts import own_server, vendor_hosts
 from domo_contracts.agents import Agent
 from domo_contracts.ecosystems import PRESETS, presets_for
 from domo_contracts.hosts import Endpoint, is_listed, may_connect, tidy
-from domo_contracts.vendors import own_server, vendor_hosts
 
 KINDS = {
     "public": "1.1.1.1 172.15.255.255 172.32.0.0 100.63.255.255 100.128.0.0 223.255.255.255 2606:4700::1 "

@@ -6,7 +6,7 @@ import pytest
 
 from domo_contracts.agents import Agent
 from domo_contracts.relay import caged_secrets, exposure, route_of
-from domo_egress.relay.rules import endpoint_of
+from domo_egress.relay.rules import operation_of
 
 SERVER = "http://models.test"
 OUT, IN = "Its API key stays out of the cage", "enters the cage"
@@ -55,7 +55,7 @@ def test_a_key_is_not_promised_to_stay_out_by_a_server_that_would_not_keep_it_ou
     ],
 )
 def test_a_call_goes_where_the_vendors_client_would_send_it(base_url, target, url):
-    assert endpoint_of("POST", target).at(base_url) == url
+    assert operation_of("POST", target).at(base_url) == url
 
 
 def test_nothing_but_a_call_to_the_model_has_an_endpoint():
@@ -72,5 +72,5 @@ def test_nothing_but_a_call_to_the_model_has_an_endpoint():
         ),
         *("messages?beta=true&api_base=http://models.test", "messages\n", "@models.test/messages"),
     ]
-    assert [path for path in paths if endpoint_of("POST", f"/model/v1/{path}")] == []
-    assert [method for method in ("GET", "DELETE", "PUT") if endpoint_of(method, "/model/v1/responses")] == []
+    assert [path for path in paths if operation_of("POST", f"/model/v1/{path}")] == []
+    assert [method for method in ("GET", "DELETE", "PUT") if operation_of(method, "/model/v1/responses")] == []

@@ -9,7 +9,7 @@ from domo_contracts.errors import LimitReached, NotFound, Unauthorized
 from domo_contracts.events import Event
 from domo_contracts.hosts import Hosts
 from domo_contracts.projects import Project
-from domo_contracts.refused_hosts import Denial, RefusedHost
+from domo_contracts.refused_hosts import Refusal, RefusedHost
 from domo_contracts.values import ByName, Input, Model, Nothing, WithToken
 
 
@@ -24,9 +24,9 @@ class Permit(Model):
     """`host:port` of a server that the operator has named, and that may therefore have any address."""
 
 
-class Denials(Model):
+class Refusals(Model):
     run: int
-    counts: list[tuple[Denial, int]]
+    counts: list[tuple[Refusal, int]]
     """Since the last report."""
 
 
@@ -82,7 +82,7 @@ class HostRefused(Event):
 
 RUN_PERMIT = Call(ENGINE, "hosts.permit", WithToken[Nothing], Permit, {EGRESS}, (Unauthorized,), timeout=3)
 DEVICE_PERMIT = Call(VAULT, "log_ins.permit", WithToken[Nothing], Permit, {EGRESS}, (Unauthorized,), timeout=3)
-RECORD_DENIALS = Command(ENGINE, "hosts.denied", Denials, Nothing, {EGRESS})
+RECORD_REFUSALS = Command(ENGINE, "hosts.refused", Refusals, Nothing, {EGRESS})
 """Counts after the run's end too."""
 GET_HOSTS = Call(ENGINE, "hosts.get", ByName[HostsQuery], ProjectHosts, {GATEWAY}, (NotFound,), timeout=35)
 CHANGE_HOSTS = Command(ENGINE, "hosts.change", ByName[HostsChange], Project, {GATEWAY}, (NotFound, LimitReached))

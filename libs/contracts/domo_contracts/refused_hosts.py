@@ -10,7 +10,7 @@ MAY_LACK_A_HOST = ("failed", "question", "step_cap")
 """The kinds of inbox item that show their queue's refused hosts, since those may be why it waits."""
 
 
-class Denial(Model):
+class Refusal(Model):
     host: str
     port: int
     address: str | None = None
@@ -19,7 +19,7 @@ class Denial(Model):
     """The port is one of the stack's own, so no rule opens it."""
 
 
-class RefusedHost(Denial):
+class RefusedHost(Refusal):
     count: int
     last_at: datetime
     address_kind: AddressKind | None

@@ -22,7 +22,7 @@ PATH = "/model"
 """Where egress serves the relay. To a worker it is a base URL like any other."""
 LAST_CALL_PATH = "/last-call"
 """A GET with a stand-in gives `LastCall`."""
-VENDORS = {Harness.CLAUDE: "https://api.anthropic.com", Harness.CODEX: "https://api.openai.com/v1"}
+_VENDOR_URLS = {Harness.CLAUDE: "https://api.anthropic.com", Harness.CODEX: "https://api.openai.com/v1"}
 PRESET_KEY_VARIABLES = {
     Preset.HERMES: ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"),
     Preset.OPENCODE: ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
@@ -43,13 +43,13 @@ class Route:
 
 def route_of(agent: Agent) -> Route | None:
     """None if the agent talks to its model by itself, with whatever secrets it is given."""
-    base_url, accepted = agent.base_url or VENDORS.get(agent.harness), _key_variables(agent)
+    base_url, accepted = agent.base_url or _VENDOR_URLS.get(agent.harness), _key_variables(agent)
     if base_url is None or agent.preset == Preset.GEMINI or is_signed_in(agent):
         return None
     if variable := next((name for name in accepted if name in agent.secrets), None):
         return Route(base_url, variable, agent.secrets[variable])
     # A program that we do not know may have its key in any variable, and would then never show the stand-in.
-    is_known = agent.preset or agent.harness in VENDORS
+    is_known = agent.preset or agent.harness in _VENDOR_URLS
     return Route(base_url, accepted[0], None) if agent.base_url and is_known else None
 
 
@@ -125,7 +125,7 @@ class Metered(Model):
     output_tokens: _Count
 
 
-class Refusal(Model):
+class RefusedCall(Model):
     cause: EndCause
     detail: str
 
@@ -136,7 +136,7 @@ class LastCall(Model):
     boot: str
     """New at each start of egress, which then remembers no call."""
     made: bool
-    refusal: Refusal | None
+    refusal: RefusedCall | None
     """If it was we who refused it, and not the model's server."""
 
 

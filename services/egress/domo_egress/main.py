@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 from domo_contracts.calls import EGRESS
 from domo_contracts.catalog import WATCHES
-from domo_egress.denials import Recorder
 from domo_egress.listener import listening
-from domo_egress.permits import Permits
-from domo_egress.proxy import Proxy
+from domo_egress.proxy.permits import Permits
+from domo_egress.proxy.refusals import Recorder
+from domo_egress.proxy.service import Proxy
 from domo_egress.relay.service import relaying
 from domo_egress.settings import EgressSettings
 from domo_runtime.bus import connected

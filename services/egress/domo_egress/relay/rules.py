@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from domo_contracts.relay import PATH, with_version, without_version
-
-Headers = list[tuple[bytes, bytes]]
+from domo_egress.exchanges import Headers
 
 
 class Api(Enum):
@@ -16,14 +15,14 @@ class Api(Enum):
     CHAT = auto()
 
 
-ENDPOINTS = {
+OPERATIONS = {
     "messages": Api.MESSAGES,
     "messages/count_tokens": Api.MESSAGES,
     "responses": Api.RESPONSES,
     "responses/compact": Api.RESPONSES,
     "chat/completions": Api.CHAT,
 }
-_TARGET = re.compile(rf"{PATH}(?:/v1)?/({'|'.join(ENDPOINTS)})(\?beta=true)?")
+_TARGET = re.compile(rf"{PATH}(?:/v1)?/({'|'.join(OPERATIONS)})(\?beta=true)?")
 
 # Gateways take their upstream from headers of their own, and would send the key there.
 _SENT = re.compile(
@@ -40,13 +39,13 @@ STAND_IN = re.compile(r"domo_model_[\w-]{1,100}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Operation:
     name: str
     query: str
 
     @property
     def api(self) -> Api:
-        return ENDPOINTS[self.name]
+        return OPERATIONS[self.name]
 
     @property
     def is_free(self) -> bool:
@@ -58,10 +57,10 @@ class Endpoint:
         return f"{base}/{self.name}{self.query}"
 
 
-def endpoint_of(method: str, target: str) -> Endpoint | None:
+def operation_of(method: str, target: str) -> Operation | None:
     """The target is matched as it was sent, and never decoded or normalised."""
     found = _TARGET.fullmatch(target) if method == "POST" else None
-    return Endpoint(found[1], found[2] or "") if found else None
+    return Operation(found[1], found[2] or "") if found else None
 
 
 def sent(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

@@ -23,7 +23,7 @@ from domo_contracts.relay import (
     BudgetSpent,
     LastCall,
     Metered,
-    Refusal,
+    RefusedCall,
     Upstream,
 )
 from domo_contracts.runs import EndCause
@@ -31,7 +31,7 @@ from domo_contracts.values import Nothing, WithToken
 from domo_egress.exchanges import Exchange
 from domo_egress.relay import rules, upstream
 from domo_egress.relay.meter import Tokens
-from domo_egress.relay.upstream import Call, Failed
+from domo_egress.relay.upstream import ApiError, ModelCall
 from domo_runtime import logs
 from domo_runtime.bus import Bus
 from domo_runtime.loops import Tasks, background
@@ -54,7 +54,7 @@ class Relay:
     def __init__(self, bus: Bus, http: httpx.AsyncHTTPTransport, tasks: Tasks) -> None:
         self._bus, self._http, self._tasks = bus, http, tasks
         self._boot = uuid.uuid4().hex
-        self._last: OrderedDict[bytes, Refusal | None] = OrderedDict()
+        self._last: OrderedDict[bytes, RefusedCall | None] = OrderedDict()
         self._under_way: Counter[int] = Counter()
         self.recording: set[asyncio.Task[object]] = set()
 
@@ -64,31 +64,33 @@ class Relay:
                 await self._recall(exchange)
             else:
                 await self._relay(exchange)
-        except Failed as failure:
+        except ApiError as failure:
             await failure.answer(exchange)
 
     async def _relay(self, exchange: Exchange) -> None:
-        endpoint = rules.endpoint_of(exchange.method, exchange.target)
-        if endpoint is None:
-            raise Failed(404, f"The relay passes only calls to the model: POST to {', '.join(rules.ENDPOINTS)}.")
+        operation = rules.operation_of(exchange.method, exchange.target)
+        if operation is None:
+            raise ApiError(404, f"The relay passes only calls to the model: POST to {', '.join(rules.OPERATIONS)}.")
         header, stand_in = _stand_in(exchange)
         admitted = await self._admit(stand_in)
         with self._turn(admitted.run):
-            call = Call(exchange, admitted.key, partial(self._record, admitted.run))
-            await call.make(self._http, endpoint, admitted.base_url, header)
+            call = ModelCall(exchange, admitted.key, partial(self._record, admitted.run))
+            await call.make(self._http, operation, admitted.base_url, header)
 
     async def _admit(self, stand_in: str) -> Upstream:
         # It stands if the worker gives up meanwhile.
-        self._remember(stand_in, Refusal(cause=EndCause.LOST, detail="The relay had to wait for the engine or vault."))
+        self._remember(
+            stand_in, RefusedCall(cause=EndCause.LOST, detail="The relay had to wait for the engine or vault.")
+        )
         request = WithToken[Nothing](token=stand_in, body=Nothing())
         try:
             admitted = await self._bus.call(READ_UPSTREAM, request, patience=PATIENCE_SECONDS)
         except Unauthorized:
             self._last.pop(digest(stand_in), None)
-            raise Failed(401, _NO_STAND_IN) from None
+            raise ApiError(401, _NO_STAND_IN) from None
         except DomoError as error:
-            self._remember(stand_in, Refusal(cause=_CAUSES.get(type(error), EndCause.LOST), detail=error.detail))
-            raise Failed(error.status if isinstance(error, BudgetSpent) else 503, error.detail) from None
+            self._remember(stand_in, RefusedCall(cause=_CAUSES.get(type(error), EndCause.LOST), detail=error.detail))
+            raise ApiError(error.status if isinstance(error, BudgetSpent) else 503, error.detail) from None
         self._remember(stand_in, None)
         logs.conceal(admitted.key or "")
         return admitted
@@ -97,7 +99,7 @@ class Relay:
     def _turn(self, run: int) -> Iterator[None]:
         """Bounds how far a run can overshoot its budget, and what it can make egress hold."""
         if self._under_way[run] >= limits.MODEL_CALLS:
-            raise Failed(429, f"A run may have {limits.MODEL_CALLS} calls to its model under way.")
+            raise ApiError(429, f"A run may have {limits.MODEL_CALLS} calls to its model under way.")
         self._under_way += Counter([run])
         try:
             yield
@@ -114,7 +116,7 @@ class Relay:
         task.add_done_callback(self.recording.discard)
         return asyncio.shield(task)
 
-    def _remember(self, stand_in: str, refusal: Refusal | None) -> None:
+    def _remember(self, stand_in: str, refusal: RefusedCall | None) -> None:
         self._last[digest(stand_in)] = refusal
         self._last.move_to_end(digest(stand_in))
         if len(self._last) > _REMEMBERED_RUNS:
@@ -133,7 +135,7 @@ def _stand_in(exchange: Exchange) -> tuple[str, str]:
         words = (exchange.header(header) or "").split()
         if words and rules.STAND_IN.fullmatch(words[-1]):
             return header, words[-1]
-    raise Failed(401, _NO_STAND_IN)
+    raise ApiError(401, _NO_STAND_IN)
 
 
 @asynccontextmanager

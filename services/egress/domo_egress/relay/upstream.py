@@ -23,7 +23,7 @@ _REAL_KEY_CHARS = 20
 """A shorter key is a placeholder such as `ollama`, and a model may write that word for other reasons."""
 
 
-class Failed(Exception):
+class ApiError(Exception):
     """An answer of the relay's own."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -42,7 +42,7 @@ def transport() -> httpx.AsyncHTTPTransport:
     return httpx.AsyncHTTPTransport(verify=ssl.create_default_context(), limits=httpx.Limits(keepalive_expiry=5))
 
 
-class Call:
+class ModelCall:
     def __init__(self, exchange: Exchange, key: str | None, record: Callable[[Tokens], Awaitable[object]]) -> None:
         """`record` takes effect even if nobody waits for it."""
         self._exchange = exchange
@@ -51,35 +51,37 @@ class Call:
         self._in_errors = Redactor([self._key])
         self._in_replies = self._in_errors if len(self._key) >= _REAL_KEY_CHARS else Redactor()
 
-    async def make(self, http: httpx.AsyncHTTPTransport, endpoint: rules.Endpoint, base_url: str, header: str) -> None:
-        """The key goes into `header`. Raises `Failed`, or `ConnectionAbortedError` once the answer has begun."""
+    async def make(
+        self, http: httpx.AsyncHTTPTransport, operation: rules.Operation, base_url: str, header: str
+    ) -> None:
+        """The key goes into `header`. Raises `ApiError`, or `ConnectionAbortedError` once the answer has begun."""
         headers = [*rules.sent(self._exchange.headers), (b"Accept-Encoding", b"identity")]
         if not (self._key.isascii() and self._key.isprintable()):
-            raise Failed(401, "The stored key has a line break or a character that no key has.")
+            raise ApiError(401, "The stored key has a line break or a character that no key has.")
         if self._key:
             headers.append((header.encode(), f"{rules.KEY_HEADERS[header]}{self._key}".encode()))
         body = await _whole(self._exchange.body(), 413, "A request to the model")
         try:
             request = httpx.Request(
-                "POST", endpoint.at(base_url), headers=headers, content=body, extensions={"timeout": _TIMEOUT}
+                "POST", operation.at(base_url), headers=headers, content=body, extensions={"timeout": _TIMEOUT}
             )
             async with aclosing(await http.handle_async_request(request)) as reply:
-                await self._pass_on(reply, None if endpoint.is_free else Meter(endpoint.api, body))
+                await self._pass_on(reply, None if operation.is_free else Meter(operation.api, body))
         except httpx.InvalidURL as error:
-            raise Failed(400, f"The agent's base URL cannot be used: {error}") from None
+            raise ApiError(400, f"The agent's base URL cannot be used: {error}") from None
         except (httpx.RequestError, ssl.SSLError) as error:
             said = self._in_errors(str(error) or type(error).__name__)
             if self._exchange.answered:
                 raise ConnectionAbortedError(said) from None
-            raise Failed(502, f"The relay got no answer from {base_url}: {said}") from None
+            raise ApiError(502, f"The relay got no answer from {base_url}: {said}") from None
 
     async def _pass_on(self, reply: httpx.Response, meter: Meter | None) -> None:
         REPLIES.labels(reply.status_code).inc()
         if reply.is_redirect:
             elsewhere = self._in_errors(reply.headers.get("location", "another address"))
-            raise Failed(400, f"The model's server redirects to {elsewhere}, and the key is not sent after it.")
+            raise ApiError(400, f"The model's server redirects to {elsewhere}, and the key is not sent after it.")
         if not set(reply.headers.get("content-encoding", "identity").lower().split(", ")) <= _READABLE:
-            raise Failed(502, "The model's server compressed its reply in a way that the relay cannot read.")
+            raise ApiError(502, "The model's server compressed its reply in a way that the relay cannot read.")
         headers = [(name, _redacted(value, self._in_replies)) for name, value in rules.returned(reply.headers.raw)]
         if not (meter and reply.is_success):
             body = await _whole(reply.aiter_bytes(), 502, "A model's reply")
@@ -118,5 +120,5 @@ async def _whole(chunks: AsyncIterator[bytes], status: int, what: str) -> bytes:
     async for chunk in chunks:
         body += chunk
         if len(body) > limits.MODEL_BODY_BYTES:
-            raise Failed(status, f"{what} may take {limits.MODEL_BODY_BYTES // 2**20} MiB.")
+            raise ApiError(status, f"{what} may take {limits.MODEL_BODY_BYTES // 2**20} MiB.")
     return bytes(body)

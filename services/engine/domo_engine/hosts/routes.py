@@ -4,13 +4,13 @@ from sqlalchemy import func, select
 
 from domo_contracts import egress as api
 from domo_contracts import limits
+from domo_contracts.agent_hosts import own_server, vendor_hosts
 from domo_contracts.ecosystems import PRESETS
 from domo_contracts.errors import LimitReached, NotFound, Unauthorized, Unavailable
 from domo_contracts.hosts import Endpoint, is_listed
 from domo_contracts.projects import Project, ProjectChanged
 from domo_contracts.runs import RunKind
 from domo_contracts.values import ByName, Nothing, WithToken
-from domo_contracts.vendors import own_server, vendor_hosts
 from domo_engine.agents import agent_view
 from domo_engine.hosts.refusals import refused_lately
 from domo_engine.models import AgentRow, ProjectRow, QueueRow, RefusedHostRow, RunRow, WorkspaceRow
@@ -45,21 +45,21 @@ async def permit(ctx: Ctx, request: WithToken[Nothing]) -> api.Permit:
     return api.Permit(run=run, project=project, hosts=[*hosts, *vendor_hosts(agent)], server=server and str(server))
 
 
-@routes.handle(api.RECORD_DENIALS)
-async def record(ctx: Ctx, denials: api.Denials) -> Nothing:
-    await ctx.tx.lock(f"refused hosts {denials.run}")
-    run = await read_run(ctx.tx, denials.run)
+@routes.handle(api.RECORD_REFUSALS)
+async def record(ctx: Ctx, refusals: api.Refusals) -> Nothing:
+    await ctx.tx.lock(f"refused hosts {refusals.run}")
+    run = await read_run(ctx.tx, refusals.run)
     rows = {(row.host, row.port): row for row in await ctx.tx.scalars(select(RefusedHostRow).filter_by(run_id=run.id))}
-    for denial, count in denials.counts:
-        row = rows.get((denial.host, denial.port))
+    for refusal, count in refusals.counts:
+        row = rows.get((refusal.host, refusal.port))
         if row is None and len(rows) >= limits.REFUSED_HOSTS:
             continue
-        if row is None or (row.address is None and denial.address):
-            ctx.tx.emit(api.HostRefused(queue=run.queue_id, run=run.id, host=denial.host, port=denial.port))
+        if row is None or (row.address is None and refusal.address):
+            ctx.tx.emit(api.HostRefused(queue=run.queue_id, run=run.id, host=refusal.host, port=refusal.port))
         if row is None:
-            row = rows[denial.host, denial.port] = RefusedHostRow(run_id=run.id, count=0, **denial.model_dump())
+            row = rows[refusal.host, refusal.port] = RefusedHostRow(run_id=run.id, count=0, **refusal.model_dump())
             ctx.tx.add(row)
-        row.address, row.closed, row.count, row.last_at = denial.address, denial.closed, row.count + count, func.now()
+        row.address, row.closed, row.count, row.last_at = refusal.address, refusal.closed, row.count + count, func.now()
     return Nothing()
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from domo_contracts import limits
-from domo_contracts.egress import RECORD_DENIALS, Denials
-from domo_contracts.refused_hosts import Denial
+from domo_contracts.egress import RECORD_REFUSALS, Refusals
+from domo_contracts.refused_hosts import Refusal
 from domo_runtime.bus import Bus
 from domo_runtime.loops import Tasks
 
@@ -18,10 +18,10 @@ _WAIT_SECONDS = 2
 
 @dataclass
 class _Series:
-    """A run's denials since the last pause in them."""
+    """A run's refusals since the last pause in them."""
 
-    unsent: Counter[Denial] = field(default_factory=Counter)
-    stored: dict[Denial, asyncio.Event] = field(default_factory=dict)
+    unsent: Counter[Refusal] = field(default_factory=Counter)
+    stored: dict[Refusal, asyncio.Event] = field(default_factory=dict)
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -31,21 +31,21 @@ class Recorder:
         self._tasks = tasks
         self._series: dict[int, _Series] = {}
 
-    async def record(self, run: int, denial: Denial) -> None:
+    async def record(self, run: int, refusal: Refusal) -> None:
         """Returns once the engine knows of the host, so a run that fails on it has it on record. Or else soon."""
         if run not in self._series:
             self._series[run] = _Series()
             self._tasks.start(self._report(run))
         series = self._series[run]
-        if denial not in series.stored:
+        if refusal not in series.stored:
             if len(series.stored) >= limits.REFUSED_HOSTS:
                 return
-            series.stored[denial] = asyncio.Event()
+            series.stored[refusal] = asyncio.Event()
             series.news.set()
-        series.unsent[denial] += 1
+        series.unsent[refusal] += 1
         with suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_SECONDS):
-                await series.stored[denial].wait()
+                await series.stored[refusal].wait()
 
     async def _report(self, run: int) -> None:
         series = self._series[run]
@@ -53,9 +53,11 @@ class Recorder:
             while series.unsent:
                 sending, series.unsent = series.unsent, Counter()
                 series.news.clear()
-                await self._bus.call(RECORD_DENIALS, Denials(run=run, counts=list(sending.items())), patience=math.inf)
-                for denial in sending:
-                    series.stored[denial].set()
+                await self._bus.call(
+                    RECORD_REFUSALS, Refusals(run=run, counts=list(sending.items())), patience=math.inf
+                )
+                for refusal in sending:
+                    series.stored[refusal].set()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_PAUSE_SECONDS):
                         await series.news.wait()

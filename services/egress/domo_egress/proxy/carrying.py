@@ -6,8 +6,8 @@ from contextlib import suppress
 import h11
 
 from domo_contracts import limits
-from domo_egress.dialing import Streams
 from domo_egress.exchanges import CHUNK_BYTES, Exchange, Wire, end_to_end
+from domo_egress.proxy.dialing import Streams
 from domo_runtime.loops import background
 
 
@@ -38,7 +38,7 @@ async def tunnel(exchange: Exchange, host: Streams) -> None:
         await sending
 
 
-async def forward(exchange: Exchange, host: Streams, authority: str, path: str) -> None:
+async def request(exchange: Exchange, host: Streams, authority: str, path: str) -> None:
     """The `Host` header is the URL's, which was checked, whatever the worker sent."""
     wire = Wire(h11.CLIENT, *host)
     passed = [(name, value) for name, value in end_to_end(exchange.headers) if name.lower() not in (b"host", b"expect")]

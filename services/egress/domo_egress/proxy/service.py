@@ -1,4 +1,4 @@
-"""The proxy: who asks, for which host, and whether that is allowed. A name is judged before it is looked up."""
+"""Who asks, for which host, and whether that is allowed. A name is judged before it is looked up."""
 
 import asyncio
 import base64
@@ -16,11 +16,11 @@ from domo_contracts.addresses import Address, AddressKind, kind_of
 from domo_contracts.egress import Permit
 from domo_contracts.errors import Unauthorized, Unavailable
 from domo_contracts.hosts import WEB_PORTS, Endpoint, address_of, may_connect
-from domo_contracts.refused_hosts import Denial
-from domo_egress import dialing, forwarding
-from domo_egress.denials import Recorder
+from domo_contracts.refused_hosts import Refusal
 from domo_egress.exchanges import Exchange, Rejected
-from domo_egress.permits import Permits, names
+from domo_egress.proxy import carrying, dialing
+from domo_egress.proxy.permits import Permits, names
+from domo_egress.proxy.refusals import Recorder
 from domo_runtime.metrics import sampled_gauge
 
 REQUESTS = Counter("domo_proxy_requests_total", "Tunnels and requests that workers asked for.", ["outcome"])
@@ -56,10 +56,10 @@ class Proxy:
         async with self._connected(permit, endpoint, tls=url is not None and url[1].lower() == "https") as host:
             REQUESTS.labels("allowed").inc()
             if url is None:
-                await forwarding.tunnel(exchange, host)
+                await carrying.tunnel(exchange, host)
                 return
             try:
-                await forwarding.forward(exchange, host, url[2], "/" + url[3].removeprefix("/"))
+                await carrying.request(exchange, host, url[2], "/" + url[3].removeprefix("/"))
             except (OSError, h11.ProtocolError):
                 if exchange.wire.http.their_state is h11.ERROR:
                     raise
@@ -108,8 +108,8 @@ class Proxy:
         kind = kind_of(address) if address else AddressKind.PUBLIC
         special, closed = None if kind == AddressKind.PUBLIC else str(address), self._is_closed(address, endpoint.port)
         if permit.run:
-            denial = Denial(host=endpoint.host, port=endpoint.port, address=special, closed=closed)
-            await self._recorder.record(permit.run, denial)
+            refusal = Refusal(host=endpoint.host, port=endpoint.port, address=special, closed=closed)
+            await self._recorder.record(permit.run, refusal)
         if closed:
             raise Rejected(403, f"Maggiordomo refuses {endpoint}: the port is one of its own, which no worker may use.")
         why = f"{special} is a {kind} address, and not listed" if special else "it is not an allowed host"
