@@ -6,6 +6,9 @@ from domo_contracts.events import event_subject
 from domo_runtime.bus import PULSE_SECONDS, inbox_prefix
 from domo_runtime.outbox import stream_name
 
+_LATE_SECONDS = 60
+"""A busy machine answers after the caller has given up. Without leave for that, NATS reports a violation."""
+
 
 def nats_permissions(service: Service) -> dict[str, object]:
     """The `permissions` of the service's user in nats-server's configuration."""
@@ -26,5 +29,5 @@ def nats_permissions(service: Service) -> dict[str, object]:
     return {
         "publish": {"allow": publish},
         "subscribe": {"allow": [f"call.{service}.>", f"{inbox_prefix(service)}.>", *WATCHES.get(service, ())]},
-        "allow_responses": {"max": 1 + int(longest / PULSE_SECONDS), "expires": f"{int(longest)}s"},
+        "allow_responses": {"max": 1 + int(longest / PULSE_SECONDS), "expires": f"{int(longest) + _LATE_SECONDS}s"},
     }
