@@ -118,5 +118,6 @@ async def test_an_upgrade_keeps_the_data_and_renews_the_bus_permissions_and_a_ne
     mark = "UPDATE vault.vault_version SET version_num = {}".format
     server.inside("postgres", "psql", "--command", mark("'9' || version_num"))
     refusal = server.make("up", fails=True)
+    server.settings = None  # The next test must bring the stack up again.
     server.inside("postgres", "psql", "--command", mark("substr(version_num, 2)"))
     assert "newer than this program" in refusal
