@@ -9,6 +9,7 @@ from sqlalchemy import select
 from domo_contracts.calls import DOOR, ENGINE, GATEWAY, SANDBOX, TRAIN, Service
 from domo_contracts.catalog import CALLS
 from domo_contracts.errors import InternalError, KeyReused, StaleDocument, Unavailable
+from domo_contracts.health import HEALTH
 from domo_contracts.orders import HANDED_OVER, HandedOver, Lease
 from domo_contracts.repositories import REFRESH_BASE
 from domo_contracts.settings import CHANGE_SETTINGS, GET_SETTINGS, Settings, SettingsChange, SettingsChanged
@@ -165,3 +166,14 @@ async def test_the_server_asks_for_a_password(wiring):
     writer.write(b"CONNECT {}\r\nPING\r\n")
     assert b"Authorization Violation" in await reader.read()
     writer.close()
+
+
+async def test_a_service_starts_although_nats_falls_silent_meanwhile(wiring, gateway, monkeypatch):
+    async def silent():
+        raise nats.errors.FlushTimeoutError
+
+    async with bus_as(wiring, DOOR) as door:
+        with monkeypatch.context() as patch:
+            patch.setattr(door.client, "flush", silent)
+            await door.report_ready()
+        await gateway.call(HEALTH[DOOR], Nothing(), patience=30)

@@ -235,8 +235,9 @@ class Bus:
         self._check = check
         await self.serve(HEALTH[self.service], healthy)
         # Twice, because the client's ping overtakes the subscriptions that it still has buffered.
-        await self.client.flush()
-        await self.client.flush()
+        with suppress(nats.errors.FlushTimeoutError):  # NATS is away, and gets them when it is back.
+            await self.client.flush()
+            await self.client.flush()
 
     async def check_health(self) -> None:
         self._require_connection()
