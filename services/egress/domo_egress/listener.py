@@ -33,7 +33,7 @@ class _Reader(asyncio.StreamReader):
         self.ended.set()
         super().feed_eof()
 
-    def set_exception(self, exc: Exception) -> None:  # type: ignore[override]
+    def set_exception(self, exc: Exception) -> None:
         self.ended.set()
         super().set_exception(exc)
 

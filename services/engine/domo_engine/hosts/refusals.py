@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 
 from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.dialects.postgresql import aggregate_order_by, array_agg
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.orm import InstrumentedAttribute
 
 from domo_contracts import limits
@@ -38,7 +38,7 @@ async def _summed(
     tx: Tx, by: InstrumentedAttribute[int], which: ColumnElement[bool], *, keep_allowed: bool = False
 ) -> _Grouped:
     last_at = func.max(Row.last_at).label("last_at")
-    address = array_agg(aggregate_order_by(Row.address, Row.last_at.desc()))[1].label("address")
+    address = func.array_agg(aggregate_order_by(Row.address, Row.last_at.desc()))[1].label("address")
     closed, count = func.bool_or(Row.closed).label("closed"), func.sum(Row.count).label("count")
     query = (
         select(by.label("owner"), ProjectRow.hosts.label("rules"), Row.host, Row.port, address, closed, count, last_at)

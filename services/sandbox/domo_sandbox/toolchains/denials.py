@@ -95,7 +95,7 @@ def _explain(complaint: _Complaint, job: Job, role: str) -> Iterator[str]:
     elif is_denied and paths:
         yield from _unwritable(paths[-1], policy)
     elif is_denied and _NETWORK.search(context):
-        what = f"Port {named[-1]}" if (named := _PORT.findall(context)) else "A port"
+        what = f"Port {numbers[-1]}" if (numbers := _PORT.findall(context)) else "A port"
         yield f"{what} is closed in the cage. Let the system pick one (port 0), or add it to the ports of role {role}."
 
 
