@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from domo_contracts.errors import RepositoryUnusable
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import PullLink
 from domo_train.forges.interface import CheckState, Merge, PullState, Reviews
 from tests.support.repositories import git
@@ -18,7 +18,7 @@ async def test_a_pull_request_is_opened_once_and_merged_only_if_checked_approved
     first = either.push("domo/1", {"tea": "green"})
     async with either.connect() as forge:
         rules = await forge.rules("main")
-        assert (rules.way, rules.required_checks, rules.required_reviews) == (Way.MERGE, ("test",), 1)
+        assert (rules.way, rules.required_checks, rules.required_reviews) == (LandingWay.MERGE, ("test",), 1)
 
         async def merged(commit):
             async def decided():

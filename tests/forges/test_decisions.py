@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from domo_contracts.errors import RepositoryUnusable
-from domo_contracts.forges import ForgeAccess, ForgeKind, Way, usual_forge
+from domo_contracts.forges import ForgeAccess, ForgeKind, LandingWay, usual_forge
 from domo_contracts.projects import ProjectChange
 from domo_train.forges import github
 from domo_train.forges.addresses import Location, locate
@@ -143,7 +143,7 @@ def classic(*, admin=False, hidden=False, **more):
 def test_the_api_merges_only_where_github_itself_refuses_a_branch_that_is_behind(guards, wanted):
     rules = decide("main", guards, {})
     if wanted in ("push", "rebase", "merge", "squash"):
-        assert (rules.way, rules.method) == ((Way.PUSH, "") if wanted == "push" else (Way.MERGE, wanted))
+        assert (rules.way, rules.method) == ((LandingWay.PUSH, "") if wanted == "push" else (LandingWay.MERGE, wanted))
     else:
         assert rules.way is None
         assert wanted in rules.remedy
@@ -152,5 +152,5 @@ def test_the_api_merges_only_where_github_itself_refuses_a_branch_that_is_behind
 def test_a_required_name_is_answered_only_by_its_own_checks():
     ours, theirs, status = (Check("test", CheckState.PASSED, 1, app=app) for app in (7, 8, None))
     assert decide("main", [checks()], {}).reports("test", [ours, theirs, status]) == [ours, status]
-    assert Rules(Way.PUSH).reports("t*", [ours]) == []
-    assert Rules(Way.PUSH, patterns=True).reports("t*", [ours]) == [ours]
+    assert Rules(LandingWay.PUSH).reports("t*", [ours]) == []
+    assert Rules(LandingWay.PUSH, patterns=True).reports("t*", [ours]) == [ours]

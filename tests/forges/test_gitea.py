@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_train.forges.interface import CheckState
 from tests.forges.desk import Desk
 from tests.support.repositories import git
@@ -45,7 +45,7 @@ async def test_a_jobs_log_the_ways_to_land_and_a_token_that_only_reads(gitea, tm
         assert (await forge.log(check)).endswith(check.url)
 
         gitea.ask("PATCH", "", has_pull_requests=True, allow_fast_forward_only_merge=False)
-        assert (await forge.rules("main")).way is Way.PUSH
+        assert (await forge.rules("main")).way is LandingWay.PUSH
         assert "will show as closed" in (await desk.inspect(no_ci=True)).warnings[0]
         landed = desk.push("domo/1", {"tea": "green"})
         pull = await forge.open_pull("domo/1", "main", "Add tea", "")

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from domo_contracts.errors import RateLimited, RepositoryUnusable
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_train.forges.addresses import Location, locate
 from domo_train.forges.github import write_gap
 from domo_train.forges.interface import CheckState, Merge, Reviews
@@ -78,7 +78,7 @@ async def test_each_answer_to_a_merge_and_each_lost_one(github, desk):
     by_hand, github.undecided = github.open_pull("domo/1"), 1
     async with desk.connect() as forge:
         rules, pull = await forge.rules("main"), await forge.open_pull("domo/1", "main", "Add tea", "")
-        assert (rules.way, rules.method, pull.number) == (Way.MERGE, "merge", by_hand.number)
+        assert (rules.way, rules.method, pull.number) == (LandingWay.MERGE, "merge", by_hand.number)
         assert [(await forge.pull(pull.number)).mergeable for _ in range(2)] == [None, True]
 
         async def merge():
@@ -193,7 +193,7 @@ async def test_inspecting_names_all_that_the_token_lacks(github, desk):
 
     del github.permissions["administration"]
     report = await desk.inspect()
-    assert (report.way, report.required_checks, report.required_reviews) == (Way.PUSH, ["test"], None)
+    assert (report.way, report.required_checks, report.required_reviews) == (LandingWay.PUSH, ["test"], None)
     assert "Administration" in report.warnings[-1]
 
 

@@ -28,6 +28,7 @@ def inputs(operation, schemas):
 async def test_the_routes_their_inputs_and_their_statuses_are_documented(gateway, door):
     for client, heading in ((gateway, "The gateway"), (door, "The door")):
         schemas = ok(await client.get(root(client, "/openapi.json")))["components"]["schemas"]
+        assert [name for name in schemas if "__" in name] == [], "Two models have one name, so their modules show."
         served = {
             f"`{method} {path.removeprefix('/api/v1')}`": (inputs(operation, schemas), min(operation["responses"]))
             for method, path, operation in await operations(client)

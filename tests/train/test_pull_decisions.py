@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import RequiredCheck, Stage, Waived
 from domo_train.forges.interface import Check, CheckState, PullRequest, PullState, Reviews, Rules
 from domo_train.landings.decisions import next_move
@@ -18,7 +18,7 @@ PULL = PullRequest(1, "https://forge/1", PullState.OPEN, "candidate", "main", ""
 BUILT = Landing(1, 1, 1, "head", Stage.CHECKING, "recipe", "base", "candidate", "tree", "patch")
 OFFERED = replace(BUILT, offered=("older", "candidate"), described=True)
 GREEN = replace(OFFERED, checks=(RequiredCheck(name="test", state="passed"),))
-RULES = Rules(Way.MERGE, required_checks=("test",))
+RULES = Rules(LandingWay.MERGE, required_checks=("test",))
 WAITING = {"checks": (RequiredCheck(name="test", state="missing"),)}
 ON_FORGE = {"branch": Branch("candidate", PULL), "rules": RULES, "reviews": Reviews()}
 READY = Seen(True, "recipe", "base", screened=True, rehearsed=True, **ON_FORGE)
@@ -37,7 +37,7 @@ def pull(commit="candidate", **fields):
     ("landing", "wish", "seen", "move"),
     [
         ({}, {}, {}, Move.MERGE),
-        ({}, {}, {"rules": Rules(Way.PUSH)}, Move.PUBLISH),
+        ({}, {}, {"rules": Rules(LandingWay.PUSH)}, Move.PUBLISH),
         ({}, {}, {"rules": Rules(None, "Demand an up-to-date branch.")}, "up-to-date"),
         ({}, {}, {"base_commit": "newer"}, Move.BUILD),
         ({}, {}, {"base_commit": "newer", **pull("older")}, Move.BUILD),

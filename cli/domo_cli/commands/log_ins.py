@@ -15,11 +15,11 @@ from domo_cli.failure import Failure
 from domo_cli.inputs import NameArgument, read_secret
 from domo_cli.terminal import err, fields, plain, say, when
 from domo_contracts.agents import Harness
-from domo_contracts.log_ins import DEVICE_SECONDS, VARIABLES, AgentLogIn, DeviceLogIn, DeviceState, Way
+from domo_contracts.log_ins import DEVICE_SECONDS, VARIABLES, AgentLogIn, DeviceLogIn, DeviceState, SignInWay
 
 app = group()
 
-_WAYS = {Way.LOG_IN: "your own log-in", Way.KEY: "an API key", Way.NONE: "nothing"}
+_WAYS = {SignInWay.LOG_IN: "your own log-in", SignInWay.KEY: "an API key", SignInWay.NONE: "nothing"}
 _POLL_SECONDS = 1
 _PASTE_SECONDS = 0.3
 
@@ -125,6 +125,6 @@ def _described(log_in: AgentLogIn) -> list[TextType]:
         lines.append(plain(f"\n{log_in.problem}", "red"))
     if log_in.device and log_in.device.state == DeviceState.WAITING:
         lines += ["\nA log-in waits for you.", *_instructions(log_in.device)]
-    elif log_in.harness in VARIABLES and (log_in.problem or log_in.way == Way.NONE):
+    elif log_in.harness in VARIABLES and (log_in.problem or log_in.way == SignInWay.NONE):
         lines.append(f"\nTo sign it in: domo agents sign-in {log_in.agent}")
     return lines

@@ -31,7 +31,7 @@ class ForgeAccess(Model):
     app: str | None = None
 
 
-class Way(StrEnum):
+class LandingWay(StrEnum):
     """How a checked commit gets onto the base, such that nothing unchecked can."""
 
     PUSH = "push"
@@ -41,7 +41,7 @@ class Way(StrEnum):
 
     @property
     def described(self) -> str:
-        if self is Way.PUSH:
+        if self is LandingWay.PUSH:
             return "the train fast-forwards the base to the checked commit"
         return "the forge merges the pull request, and only if it is up to date"
 
@@ -51,7 +51,7 @@ class ForgeReport(Model):
 
     url: str
     """The repository's page."""
-    way: Way | None
+    way: LandingWay | None
     """Null if there is no safe way. `problems` then says what to change."""
     required_checks: list[str]
     """Those that the base's protection demands. The train waits for them as for the project's own."""

@@ -82,7 +82,7 @@ class ClaudeToken(Input):
     """What `claude setup-token` printed. It may be wrapped."""
 
 
-class Way(StrEnum):
+class SignInWay(StrEnum):
     """How an agent's runs prove themselves to the model's server."""
 
     LOG_IN = "log_in"
@@ -118,7 +118,7 @@ class DeviceLogIn(Model):
 class AgentLogIn(Model):
     agent: str
     harness: Harness
-    way: Way
+    way: SignInWay
     secret: str | None
     """The one that holds the log-in or the key."""
     withheld: list[str]

@@ -8,7 +8,7 @@ import httpx
 
 from domo_contracts import limits
 from domo_contracts.errors import RateLimited, RepositoryUnusable
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_train.forges.api import Json
 from domo_train.forges.client import Client, Findings, label_filter, login, reviews_from
 from domo_train.forges.interface import Check, CheckState, Issue, Merge, MergeResult, PullRequest, Reviews, Rules
@@ -20,14 +20,14 @@ class Gitea(Client):
     async def rules(self, base: str) -> Rules:
         repository, branch = await self.repository(), await self._api.get(f"{self._repo}/branches/{quote(base)}")
         rules = Rules(
-            way=Way.PUSH,
+            way=LandingWay.PUSH,
             required_checks=tuple(branch["status_check_contexts"] or ()) if branch["enable_status_check"] else (),
             required_reviews=branch["required_approvals"],
             patterns=True,
         )
         # Before a push, because Gitea then holds the pull request to all of its rules, and shows it as merged.
         if repository.get("allow_fast_forward_only_merge") and branch["user_can_merge"]:
-            return replace(rules, way=Way.MERGE, method="fast-forward-only")
+            return replace(rules, way=LandingWay.MERGE, method="fast-forward-only")
         if branch["user_can_push"]:
             return rules
         # Its other methods are not safe: it learns that a pull request is behind only a while after the base moves.
@@ -137,7 +137,8 @@ class Gitea(Client):
         repository = await self.repository()
         if not repository["has_pull_requests"]:
             findings.problems.append(f"{self._location} has pull requests turned off. Turn them on in its settings.")
-        if rules.way is Way.PUSH and not any(map(repository.get, ("allow_manual_merge", "autodetect_manual_merge"))):
+        takes_manual_merges = repository.get("allow_manual_merge") or repository.get("autodetect_manual_merge")
+        if rules.way is LandingWay.PUSH and not takes_manual_merges:
             findings.warnings.append(
                 "Work lands by a push, so its pull request will show as closed, and will not close its issue. "
                 "Allow the merge style 'Fast-forward only' or 'Manually merged' in the repository's settings."

@@ -7,7 +7,7 @@ a rule that demands an up-to-date branch, and only if this token cannot bypass t
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_train.forges.api import Json
 from domo_train.forges.interface import Rules
 
@@ -133,7 +133,7 @@ def decide(base: str, guards: Sequence[Guard], repository: Json) -> Rules:
     elif not methods:
         remedy = f"No merge method is allowed both by the repository and by the protection of {base}. Allow one."
     elif pushes_barred or hidden:  # What is hidden may forbid a push.
-        return replace(rules, way=Way.MERGE, method=methods[0])
+        return replace(rules, way=LandingWay.MERGE, method=methods[0])
     else:
         remedy = ""
-    return replace(rules, remedy=remedy) if pushes_barred else replace(rules, way=Way.PUSH)
+    return replace(rules, remedy=remedy) if pushes_barred else replace(rules, way=LandingWay.PUSH)

@@ -11,7 +11,7 @@ from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 from typing import Protocol
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import PullLink
 
 
@@ -65,11 +65,11 @@ class Check:
 class Rules:
     """What the base's protection and the repository's settings allow this token."""
 
-    way: Way | None
+    way: LandingWay | None
     """None if neither is safe. `remedy` then says what to change."""
     remedy: str = ""
     method: str = ""
-    """With `Way.MERGE`, in the forge's own word. All but Gitea's `fast-forward-only` make new commits."""
+    """With `LandingWay.MERGE`, in the forge's own word. All but Gitea's `fast-forward-only` make new commits."""
     required_checks: tuple[str, ...] = ()
     required_reviews: int | None = 0
     """Approvals. None if the token may not read how many."""
@@ -154,7 +154,7 @@ class Forge(Protocol):
         """Whether the forge will run it again. If not, only a new commit does."""
 
     async def merge(self, number: int, commit: str, rules: Rules, message: str) -> MergeResult:
-        """For `Way.MERGE`. `message` is that of a squash or a merge commit. Afterwards, fetch and compare trees."""
+        """For `LandingWay.MERGE`. `message` is that of a squash or a merge commit. Then fetch, and compare trees."""
 
     async def mark_merged(self, number: int, commit: str) -> bool:
         """Says that a push of that commit has landed it. False if the forge cannot be told so."""

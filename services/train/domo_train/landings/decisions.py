@@ -3,7 +3,7 @@
 A batch is decided by its first landing, and makes the same moves.
 """
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import LandingRequest, Stage
 from domo_train.landings import batches
 from domo_train.landings.moves import ASIDE, FINAL, Halt, Move, Seen, after_failure, needs_confirming, while_checking
@@ -51,7 +51,7 @@ def _in_its_turn(landing: Landing, request: LandingRequest, seen: Seen) -> Move 
         return move
     if not seen.rehearsed:
         return Move.REHEARSE
-    return Move.MERGE if seen.rules and seen.rules.way is Way.MERGE else Move.PUBLISH
+    return Move.MERGE if seen.rules and seen.rules.way is LandingWay.MERGE else Move.PUBLISH
 
 
 def _towards_approval(landing: Landing, request: LandingRequest, seen: Seen) -> Move | Halt | None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from domo_contracts.errors import LeaseLost, RepositoryUnusable, VaultLocked, WrongState
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import LIST_LANDING_REQUESTS, Stage
 from domo_contracts.values import Nothing
 from domo_runtime.fault_points import fault_point
@@ -55,7 +55,7 @@ async def record_landed(trip: Trip) -> None:
 
 async def rehearse(trip: Trip) -> None:
     """Finds most obstacles before leave is asked for, so that the engine hears of no futile push."""
-    if not (trip.seen.rules and trip.seen.rules.way is Way.MERGE):
+    if not (trip.seen.rules and trip.seen.rules.way is LandingWay.MERGE):
         base_commit, commit = trip.landing.base_commit, trip.last.candidate
         assert base_commit
         assert commit

@@ -19,7 +19,7 @@ from domo_contracts.log_ins import (
     ClaudeToken,
     DeviceLogIn,
     SignInNeeded,
-    Way,
+    SignInWay,
 )
 from domo_contracts.orders import RUN_SECRET_NAMES
 from domo_contracts.values import ByName, Nothing, WithToken
@@ -116,7 +116,7 @@ async def view(vault: Vault, name: str) -> AgentLogIn:
     return AgentLogIn(
         agent=name,
         harness=agent.harness,
-        way=Way.LOG_IN if log_in else Way.KEY if keys else Way.NONE,
+        way=SignInWay.LOG_IN if log_in else SignInWay.KEY if keys else SignInWay.NONE,
         secret=secret,
         withheld=keys if log_in else [],
         account=codex.account if codex else None,

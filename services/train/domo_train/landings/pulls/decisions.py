@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from domo_contracts.forges import Way
+from domo_contracts.forges import LandingWay
 from domo_contracts.landings import LandingRequest, RequiredCheck, RequiredState, Stage
 from domo_train.forges.interface import Check, CheckState, PullRequest, PullState, Reviews, Rules
 from domo_train.landings.moves import (
@@ -115,7 +115,7 @@ def _towards_leave(
     if too_few or seen.reviews.changes_requested_by or landing.unapproved == review_state(seen.reviews, request):
         return Move.AWAIT_REVIEW
     undecided = pull.head != landing.candidate or pull.mergeable is None
-    return Move.AWAIT_FORGE if rules.way is Way.MERGE and undecided and seen.patient else None
+    return Move.AWAIT_FORGE if rules.way is LandingWay.MERGE and undecided and seen.patient else None
 
 
 def review_state(reviews: Reviews, request: LandingRequest) -> str:
