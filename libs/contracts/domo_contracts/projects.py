@@ -37,6 +37,7 @@ from domo_contracts.values import (
     ByName,
     Input,
     Line,
+    Lowered,
     Model,
     Name,
     Nothing,
@@ -109,10 +110,6 @@ def _pair(names: list[str]) -> list[str]:
     return names
 
 
-def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
@@ -162,7 +159,7 @@ class ProjectSettings(Input):
     """`Name <address>` for the commits that land. Default: as the agent made them."""
     files: Files = Field(default={})
     """Untracked files, such as `.env`, each with the secret that holds its text. Runs get them, and they never land."""
-    forge: Annotated[ForgeKind, BeforeValidator(_folded)] | None = None
+    forge: Annotated[ForgeKind, Lowered] | None = None
     """Work lands by pull request there, or with `none` by a plain push. Default: `github` for GitHub, else `none`."""
     forge_url: Annotated[Line, AfterValidator(_forge_url)] | None = None
     """The address of the forge's API. Default: the usual one on the repository's host."""

@@ -188,12 +188,8 @@ class Bus:
 
     async def watch(self, subject: str, wake: Callable[[], None]) -> Subscription:
         """Calls `wake` for each event on the subject, and after a reconnect, when some may have been missed."""
-
-        async def received(_: Msg) -> None:
-            wake()
-
-        self._on_reconnect.append(wake)
-        return await self.client.subscribe(subject, cb=received)
+        self.on_reconnect(wake)
+        return await self.hear(subject, lambda _: wake())
 
     @asynccontextmanager
     async def watching(self, subject: str, wake: Callable[[], None]) -> AsyncIterator[None]:
@@ -206,13 +202,13 @@ class Bus:
             with suppress(nats.errors.ConnectionClosedError):
                 await subscription.unsubscribe()
 
-    async def hear(self, subject: str, take: Callable[[bytes], None]) -> None:
+    async def hear(self, subject: str, take: Callable[[bytes], None]) -> Subscription:
         """Calls `take` with what each signal on the subject carries. Some may be missed, or come out of order."""
 
         async def received(message: Msg) -> None:
             take(message.data)
 
-        await self.client.subscribe(subject, cb=received)
+        return await self.client.subscribe(subject, cb=received)
 
     async def signal(self, subject: str, payload: bytes = b"") -> None:
         await self.client.publish(subject, payload)
