@@ -1,9 +1,11 @@
 """Loops that reconcile. A wake-up only saves waiting for the timer, so a lost one costs a delay and nothing more."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 
@@ -14,11 +16,33 @@ from domo_runtime.metrics import LOOP_FAILURES
 
 log = structlog.get_logger(__name__)
 
+T = TypeVar("T")
+
 
 def backoff(first: float = 0.1, most: float = 5) -> Iterator[float]:
     while True:
         yield first
         first = min(most, first * 2)
+
+
+async def patiently(
+    work: Callable[[], Awaitable[T]],
+    *,
+    despite: type[Exception] = Unavailable,
+    seconds: float = math.inf,
+    waiting: Callable[..., object] | None = None,
+) -> T:
+    """Repeats `work` while it raises `despite`, for so many seconds. `waiting` is told each `cause`, as a log is."""
+    deadline, delays = time.monotonic() + seconds, backoff()
+    while True:
+        try:
+            return await work()
+        except despite as error:
+            if time.monotonic() > deadline:
+                raise
+            if waiting:
+                waiting(cause=str(error))
+        await asyncio.sleep(next(delays))
 
 
 class Loop:

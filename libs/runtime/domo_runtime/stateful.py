@@ -1,18 +1,15 @@
 """The parts that each service with a schema runs: a database, a bus, an outbox and their routes."""
 
-import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from domo_contracts.calls import Service
-from domo_contracts.errors import Unavailable
 from domo_contracts.events import READ_EVENTS, Events, ReadEvents
 from domo_runtime.bus import Bus, Incoming, connected
 from domo_runtime.database import Database
-from domo_runtime.loops import Loop, Tasks, background, backoff
+from domo_runtime.loops import Loop, Tasks, background, patiently
 from domo_runtime.metrics import sampling
 from domo_runtime.migrations import require_current
 from domo_runtime.outbox import Relay, read_events
@@ -58,13 +55,8 @@ async def stateful(service: Service, settings: StatefulSettings) -> AsyncIterato
 
 
 async def _require_current_schema(service: Service, database: Database) -> None:
-    deadline = time.monotonic() + _CONNECT_SECONDS
-    for delay in backoff():
-        try:
-            async with database.begin() as tx:
-                await (await tx.connection()).run_sync(require_current, service)
-            return
-        except Unavailable:
-            if time.monotonic() > deadline:
-                raise
-        await asyncio.sleep(delay)
+    async def require() -> None:
+        async with database.begin() as tx:
+            await (await tx.connection()).run_sync(require_current, service)
+
+    await patiently(require, seconds=_CONNECT_SECONDS)

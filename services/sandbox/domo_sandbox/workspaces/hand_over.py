@@ -9,18 +9,18 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
 
 from domo_contracts import limits
-from domo_contracts.errors import Unavailable
 from domo_contracts.orders import HandedOver, HandOver, WorkspaceState
 from domo_contracts.repositories import queue_ref
 from domo_contracts.values import clipped, storable
 from domo_runtime.disks import full_disk_as_outage
 from domo_runtime.git import Git, GitFailed, GitKilled
-from domo_runtime.loops import background, backoff
+from domo_runtime.loops import background, patiently
 from domo_sandbox.grounds import Grounds
 from domo_sandbox.workspaces import large_files
 from domo_sandbox.workspaces.repositories import FETCH, TRANSFER_SECONDS, borrowing
@@ -55,14 +55,12 @@ class Refused(Exception):
 
 async def hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
     """Outlasts any outage of the door or the train, and a full disk."""
-    delays = backoff()
-    while True:
-        try:
-            with full_disk_as_outage():
-                return await _hand_over(order, grounds)
-        except Unavailable as error:
-            log.warning("a hand-over waits", run=order.lease.run, cause=error.detail)
-        await asyncio.sleep(next(delays))
+
+    async def once() -> HandedOver:
+        with full_disk_as_outage():
+            return await _hand_over(order, grounds)
+
+    return await patiently(once, waiting=partial(log.warning, "a hand-over waits", run=order.lease.run))
 
 
 async def _hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
@@ -131,15 +129,17 @@ def _weight(folder: Path) -> int:
 
 async def _push(order: HandOver, workspace: Workspace, git: Git, grounds: Grounds) -> None:
     door, refspec = grounds.door(order), f"+{_TAKEN}:{queue_ref(order.checkout.queue, order.checkout.workspace)}"
-    for delay in backoff():
+
+    async def once() -> None:
         try:
             # Git leaves out only what it knows the train to have. Without the train's base, that may be nothing.
             base = await grounds.caches.update(order.checkout, door)
             await large_files.upload(door, workspace, git, _TAKEN, base.commit)
             await door.opened(git)("push", "--quiet", door.url, refspec, timeout=TRANSFER_SECONDS)
-            return
         except GitFailed as failure:
             if _VERDICT.search(str(failure)) and not _NOT_THE_WORKERS_FAULT.search(str(failure)):
                 raise Refused(f"The train refuses them. Git said:\n{failure}") from None
-            log.warning("a hand-over waits for the train", run=order.lease.run, cause=str(failure))
-        await asyncio.sleep(delay)
+            raise
+
+    waiting = partial(log.warning, "a hand-over waits for the train", run=order.lease.run)
+    await patiently(once, despite=GitFailed, waiting=waiting)

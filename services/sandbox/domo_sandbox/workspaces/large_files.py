@@ -4,7 +4,6 @@ In the cage Git LFS needs no server: it looks for a file beside the objects that
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from domo_contracts.errors import InvalidInput, RepositoryUnusable, VaultLocked
 from domo_runtime import lfs
 from domo_runtime.git import Git, GitFailed
 from domo_runtime.lfs import Pointer, Store
-from domo_runtime.loops import backoff
+from domo_runtime.loops import patiently
 from domo_sandbox.workspaces import folders
 from domo_sandbox.workspaces.repositories import PATIENCE_SECONDS, TRANSFER_SECONDS, Door
 from domo_sandbox.workspaces.workspace import Workspace
@@ -31,19 +30,17 @@ class NotTaken(Exception):
 
 async def download(door: Door, pointers: dict[Pointer, str], repository: Path) -> list[str]:
     """Into a repository of ours. Returns the paths of those that are not to be had. Sits out a restart."""
-    store, deadline = Store(repository / "lfs"), time.monotonic() + PATIENCE_SECONDS
-    delays = backoff()
-    while True:
+    store = Store(repository / "lfs")
+
+    async def once() -> None:
         try:
             if wanted := [pointer for pointer in pointers if not store.has(pointer)]:
                 await _download(door, wanted, store)
-            return sorted(path for pointer, path in pointers.items() if not store.has(pointer))
-        except GitFailed:
-            if time.monotonic() > deadline:
-                raise
         finally:
             folders.share(folders.make_ours(store.folder))
-        await asyncio.sleep(next(delays))
+
+    await patiently(once, despite=GitFailed, seconds=PATIENCE_SECONDS)
+    return sorted(path for pointer, path in pointers.items() if not store.has(pointer))
 
 
 async def _download(door: Door, pointers: list[Pointer], store: Store) -> None:

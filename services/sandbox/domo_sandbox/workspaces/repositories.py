@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,7 +12,7 @@ from pathlib import Path
 from domo_contracts.orders import Checkout
 from domo_contracts.repositories import base_ref
 from domo_runtime.git import Git, GitFailed
-from domo_runtime.loops import backoff
+from domo_runtime.loops import patiently
 from domo_sandbox.workspaces import folders
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -64,15 +63,11 @@ class Door:
 
     async def fetch(self, git: Git, refspec: str) -> None:
         """Sits out a restart of the door or the train, and then raises `GitFailed`."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        for delay in backoff():
-            try:
-                await self.opened(git)(*FETCH, "--prune", self.url, refspec, timeout=TRANSFER_SECONDS)
-                return
-            except GitFailed:
-                if time.monotonic() > deadline:
-                    raise
-            await asyncio.sleep(delay)
+        await patiently(
+            lambda: self.opened(git)(*FETCH, "--prune", self.url, refspec, timeout=TRANSFER_SECONDS),
+            despite=GitFailed,
+            seconds=PATIENCE_SECONDS,
+        )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 from sqlalchemy import select, update
@@ -21,7 +22,7 @@ from domo_contracts.errors import Unavailable
 from domo_contracts.log_ins import Access, CodexTokens, LogInChanged, SignInNeeded, TokenServerDown
 from domo_runtime.database import Database, Tx
 from domo_runtime.logs import conceal
-from domo_runtime.loops import backoff
+from domo_runtime.loops import patiently
 from domo_vault.keyring import Keyring
 from domo_vault.log_ins import issuer, store
 from domo_vault.log_ins.store import Kept
@@ -115,20 +116,17 @@ class Renewals:
     async def _keep(self, secret: str, seen: _Seen, kept: Kept) -> None:
         """We hold the only copy, so an outage of the database is waited out."""
         conceal(*kept.values())
-        for delay in backoff():
-            try:
-                async with self._database.begin() as tx:
-                    key = await self._keyring.key(tx)
-                    # The secret's row first, as whoever replaces or removes the log-in locks it.
-                    await tx.execute(select(SecretRow.name).filter_by(name=secret).with_for_update())
-                    if await _note(tx, seen, sealed=store.sealed(secret, kept, key), unanswered=False):
-                        await write_secret(tx, key, secret, kept.tokens.access_token)
-                        tx.emit(LogInChanged(secret=secret))
-            except Unavailable as outage:
-                log.warning("a renewed log-in is not saved yet", secret=secret, cause=outage.detail)
-                await asyncio.sleep(delay)
-            else:
-                return
+
+        async def save() -> None:
+            async with self._database.begin() as tx:
+                key = await self._keyring.key(tx)
+                # The secret's row first, as whoever replaces or removes the log-in locks it.
+                await tx.execute(select(SecretRow.name).filter_by(name=secret).with_for_update())
+                if await _note(tx, seen, sealed=store.sealed(secret, kept, key), unanswered=False):
+                    await write_secret(tx, key, secret, kept.tokens.access_token)
+                    tx.emit(LogInChanged(secret=secret))
+
+        await patiently(save, waiting=partial(log.warning, "a renewed log-in is not saved yet", secret=secret))
 
 
 async def _note(tx: Tx, seen: _Seen, **values: object) -> bool:
