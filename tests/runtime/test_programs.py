@@ -1,6 +1,7 @@
 """Each service as a process of its own, as Compose runs it."""
 
 import asyncio
+import subprocess
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -88,3 +89,22 @@ def test_a_wrong_setting_is_named(monkeypatch, tmp_path, name, value, told):
     with pytest.raises(CannotStart, match=told) as refusal:
         read_settings(ServiceSettings)
     assert "hunter2" not in str(refusal.value)
+
+
+CROWDED = """
+import asyncio, contextlib, os, resource, signal
+from domo_runtime.lifecycle import until_signalled
+
+@contextlib.asynccontextmanager
+async def service():
+    print(len([os.dup(1) for _ in range(1500)]))
+    signal.raise_signal(signal.SIGTERM)
+    yield
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 2048))
+asyncio.run(until_signalled(service()))
+"""
+
+
+def test_a_service_has_room_for_more_connections_than_a_shell_gives_it():
+    assert subprocess.check_output([sys.executable, "-c", CROWDED], text=True) == "1500\n"

@@ -2,9 +2,13 @@
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
+
+OPEN_FILES = 65_536
+"""A shell's usual 1,024 would be used up by two runs' downloads, each of which holds two in egress."""
 
 
 class CannotStart(Exception):
@@ -13,6 +17,8 @@ class CannotStart(Exception):
 
 async def until_signalled(program: AbstractAsyncContextManager[object]) -> None:
     """Enter `program`, and leave it on SIGINT, SIGTERM or SIGHUP, even while it is still starting."""
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, OPEN_FILES)), most))
 
     async def live() -> None:
         async with program:
