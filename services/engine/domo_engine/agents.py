@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from domo_contracts import agents as api
 from domo_contracts.errors import InUse, InvalidInput, NameTaken, NotFound
 from domo_contracts.queues import QueueKind
-from domo_contracts.relay import exposure
+from domo_contracts.relay import caged_secrets, exposure, route_of
 from domo_contracts.values import ByName, Nothing, Page, Paging
 from domo_contracts.vault import RESERVE_SECRETS, Reservation, SecretUse
 from domo_engine.agent_holds import release_agent
@@ -33,9 +33,20 @@ def agent_view(agent: AgentRow) -> api.Agent:
 
 async def full_view(tx: Tx, agent: AgentRow) -> api.Agent:
     if agent.harness != api.Harness.REMOTE:
-        return agent_view(agent)
+        return await _with_other_roads(tx, agent_view(agent))
     projects = await bookings.project_names(tx, agent) if agent.project_ids else None
     return agent_view(agent).model_copy(update={"projects": projects, "revoked": agent.token_digest is None})
+
+
+async def _with_other_roads(tx: Tx, agent: api.Agent) -> api.Agent:
+    """A key is kept from this agent's workers in vain if another agent hands it to its own."""
+    if not ((route := route_of(agent)) and route.secret):
+        return agent
+    others = map(agent_view, await tx.scalars(_PRESENT.order_by(AgentRow.name)))
+    if not (names := [other.name for other in others if route.secret in caged_secrets(other).values()]):
+        return agent
+    warning = f"But the same secret enters the cage with {', '.join(names)}, whose workers can read it."
+    return agent.model_copy(update={"exposure": f"{agent.exposure} {warning}"})
 
 
 async def named_agent(tx: Tx, name: str, *, lock: bool = False) -> AgentRow:
