@@ -10,7 +10,7 @@ from tests.train.shop import push_from_outside
 
 async def test_a_clean_revert_waits_for_acceptance_and_lands_checked_without_an_agent(world, sandbox, domo):
     op = world.operator
-    remote = await world.add_project(files={"menu.txt": "Soup\n"}, check="make test", landing="auto")
+    remote = await world.add_project(files={"menu.txt": "Soup\n"}, check="make test", landing="auto", caches=[".npm"])
     await op.post("/agents", name="claude", harness="claude")
     queue = await op.start("Add a hat.", "Drop the soup.", title="Hats")
     await (await sandbox.turn()).deliver(files={"hat.txt": "A hat\n"})
@@ -54,6 +54,10 @@ async def test_a_clean_revert_waits_for_acceptance_and_lands_checked_without_an_
     assert f"to undo queue {queue}" in await domo("why", landed["landed_commit"])
     assert f"queue {revert} (landed): Revert: Hats" in await domo("queues", "show", queue)
     assert f"queue {revert} has undone it" in await domo("revert", queue, code=1)
+
+    # The code that was undone may have filled the caches.
+    await op.post("/projects/shop/trials")
+    assert (check.order.terms.cache_generation, (await sandbox.turn()).order.terms.cache_generation) == (0, 1)
 
 
 AGENT = """

@@ -6,6 +6,7 @@ import pytest
 
 from domo_contracts import orders
 from domo_contracts.landings import Stage
+from domo_contracts.runs import EndCause
 from domo_train.landings import batches
 from domo_train.landings.candidates import recipe
 from domo_train.landings.records import Landing
@@ -114,6 +115,22 @@ async def test_queues_that_fail_together_never_both_land_and_an_outside_push_is_
     assert set(tips()) <= {outside, *passed}
     assert (await shop.operator.queue(same))["outcome"] == "done"
     assert (await shop.moves(milk))[-1]["status"]["retried"]
+
+
+@pytest.mark.slow
+async def test_a_check_that_passes_a_limit_pauses_only_the_queue_that_is_at_fault(shop, remote):
+    await shop.open(remote)
+    hog, tea = await shop.together({"hog": "1"}, {"tea": "1"})
+    for files in ({"hog", "tea"}, {"hog"}):
+        check = await shop.check()
+        assert set(await shop.files_under(check)) == {"menu.txt", *files}
+        ending = orders.Ending(lease=check.lease, cause=EndCause.MEMORY_LIMIT, detail="It took too much.")
+        await shop.bus.call(orders.END_RUN, ending)
+
+    assert "It took too much." in await shop.obstacle(hog)
+    await shop.pass_check()
+    await shop.landed(tea)
+    assert landed_queues(remote) == [tea]
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ async def refs_of(run):
 async def test_one_pipeline_is_steered_and_cancelled_and_the_next_lands(world, agora, sandbox):
     await world.operator.put("/secrets/env", value="DATABASE=a-secret-address")
     op, remote = await furnish(world, setup="make deps", check="true", landing="auto")
-    await op.patch("/projects/shop", files={".env": "env"})
+    await op.patch("/projects/shop", files={".env": "env"}, caches=[".npm"])
     await turns_obey_the_acceptance_the_cap_the_slots_and_the_holds(op, agora, sandbox)
     await only_the_tree_that_a_person_decided_on_lands(world, remote, agora, sandbox)
 
@@ -44,6 +44,7 @@ async def turns_obey_the_acceptance_the_cap_the_slots_and_the_holds(op, agora, s
     await case.ask("triage", "copy", triage=True)
     run = await sandbox.turn()
     assert (run.order.setup, run.task.token, run.order.checkout.files) == (None, None, [])
+    assert run.order.terms.caches == []
     assert not any(word in run.task.prompt for word in (".env", "setup", "door"))
     await run.end(EndCause.FAILED, detail="It broke.")
     failed = await case.read("triage")
@@ -65,7 +66,7 @@ async def turns_obey_the_acceptance_the_cap_the_slots_and_the_holds(op, agora, s
     assert (await case.read("plan-a")).step == first.step
     a = await sandbox.turn()
     assert (a.task.agent.name, a.order.checkout.name, a.order.setup) == ("claude", f"{queue}.plan-a", "make deps")
-    assert a.order.checkout.files == [".env"]
+    assert (a.order.checkout.files, a.order.terms.caches) == ([".env"], [".npm"])
     assert await sandbox.is_idle()
     await a.end(last_words=" \n", session=orders.Session(id="of-a"))
     await op.until(queue, reason="step_cap")

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from domo_contracts import landings as api
 from domo_contracts.errors import LeaseLost, WrongState
 from domo_contracts.landings import Stage
-from domo_contracts.queues import HoldKind, Outcome, StepState
+from domo_contracts.queues import HoldKind, Outcome, QueueOrigin, StepState
 from domo_contracts.runs import RunKind
 from domo_contracts.values import Nothing, clipped, fair_share
 from domo_engine.landing_holds import hold_as_needed
@@ -17,9 +17,10 @@ from domo_engine.queues.guards import is_pushing
 from domo_engine.queues.rounds import owes_audit
 from domo_engine.queues.settling import close, send_back, settle
 from domo_engine.runs.checks import latest_check, offer_check
-from domo_engine.runs.ending import VERDICTS
+from domo_engine.runs.ending import VERDICTS, verdict_of
 from domo_engine.service import Ctx, Engine
 from domo_engine.switches import chosen
+from domo_engine.toolchains import drop_caches
 from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
 
@@ -103,8 +104,8 @@ async def request_check(ctx: Ctx, request: api.CheckRequest) -> api.CheckResult:
     if project.check is None:
         raise LeaseLost(f"Project '{project.name}' no longer has a check.")
     run = await latest_check(tx, queue, request.commit, request.attempt)
-    if run and run.cause in VERDICTS:
-        return api.CheckResult(run=run.id, passed=VERDICTS[run.cause])
+    if run and (passed := verdict_of(queue, run)) is not None:
+        return api.CheckResult(run=run.id, passed=passed)
     if queue.check and run is not queue.check:
         await store.call_off_runs(tx, queue, [queue.check])
     run = queue.check or await offer_check(tx, queue, request.commit, request.attempt)
@@ -123,6 +124,8 @@ async def report(ctx: Ctx, request: api.LandingReport) -> Nothing:
         case Stage.LANDED:
             queue.landed_commit = status.landed_commit
             await close(tx, queue, Outcome.LANDED)
+            if queue.origin == QueueOrigin.REVERT and queue.project.caches:  # What it undoes has had a hand in them.
+                await drop_caches(tx, queue.project)
         case Stage.EMPTY:
             await close(tx, queue, Outcome.DONE)
         case Stage.CONFLICT | Stage.REFUSED | Stage.RED | Stage.ALTERED:

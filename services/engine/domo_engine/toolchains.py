@@ -1,6 +1,6 @@
 """Trials of a project's commands in the cage, and the generations of its caches."""
 
-from sqlalchemy import BigInteger, any_, literal, select
+from sqlalchemy import BigInteger, any_, literal, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from domo_contracts import limits
@@ -17,6 +17,7 @@ from domo_engine.queues.settling import settle
 from domo_engine.queues.views import queue_view
 from domo_engine.roles import named_role
 from domo_engine.service import Ctx, Engine
+from domo_runtime.database import Tx
 from domo_runtime.routes import Routes
 
 routes = Routes[Engine]()
@@ -39,11 +40,16 @@ async def try_project(ctx: Ctx, request: ByName[Nothing]) -> Queue:
 
 @routes.handle(CLEAR_CACHES)
 async def clear_caches(ctx: Ctx, request: ByName[Nothing]) -> Nothing:
-    """No run gets them from now on, even on a sandbox that is away and deletes them later."""
-    project = await named_project(ctx.tx, request.name, lock=True)
-    project.cache_generation += 1
-    ctx.tx.emit(ProjectChanged(project=project.name, fields=["caches"]))
+    await drop_caches(ctx.tx, await named_project(ctx.tx, request.name))
     return Nothing()
+
+
+async def drop_caches(tx: Tx, project: ProjectRow) -> None:
+    """No run gets them from now on, even on a sandbox that is away and deletes them later."""
+    await tx.execute(
+        update(ProjectRow).filter_by(id=project.id).values(cache_generation=ProjectRow.cache_generation + 1)
+    )
+    tx.emit(ProjectChanged(project=project.name, fields=["caches"]))
 
 
 @routes.handle(FIND_OUTDATED_CACHES)

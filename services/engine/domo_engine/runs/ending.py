@@ -37,6 +37,13 @@ _WORDS_CHARS = 30_000
 _RESUME = "\n\nResume the queue to try again."
 
 
+def verdict_of(queue: QueueRow, check: RunRow) -> bool | None:
+    """A batch whose check passes a limit has failed, so that the train halves it and finds the queue to pause."""
+    if check.cause in resources.SETTINGS and queue.landing_status and queue.landing_status.batch:
+        return False
+    return VERDICTS.get(check.cause) if check.cause else None
+
+
 def record_usage(run: RunRow, usage: Usage) -> None:
     """The harness's account, in which a later figure replaces an earlier. A relayed run's tokens are the relay's."""
     for field, value in usage.model_dump(include={"cost_usd"} if run.model_url else None, exclude_none=True).items():
@@ -55,7 +62,7 @@ async def end_run(tx: Tx, queue: QueueRow, run: RunRow, ending: Ending) -> None:
         _close_run(queue, run)
         run.commit = run.commit or ending.commit
         is_awaited = queue.with_agora if run.check_attempt is None else queue.phase == Phase.LANDING
-        if is_awaited and run.cause not in VERDICTS:
+        if is_awaited and verdict_of(queue, run) is None:
             after = await _sequel(tx, queue, run, "", reminded=False)
             if isinstance(after, Halt):
                 opening = "The check has no result." if run.cause in resources.SETTINGS else "The check cannot run."
