@@ -1,5 +1,7 @@
 """Real programs in the real cage, whose only way out is the proxy. No name is looked up outside the process."""
 
+import sys
+
 import pytest
 
 from tests.doubles.model_server import ModelServer, Run, cli
@@ -10,11 +12,26 @@ from tests.support.waiting import eventually
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("names")]
 
 
-async def test_a_download_that_a_restart_of_egress_breaks_off_costs_nothing(world, pair):
+OWN_SERVER = """
+import http.server, socketserver, threading, urllib.request
+server = socketserver.TCPServer(("", 0), http.server.SimpleHTTPRequestHandler)
+http.server.SimpleHTTPRequestHandler.log_message = lambda *_: None
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(urllib.request.urlopen("http://%s:%d" % server.server_address).status)
+"""
+
+
+@pytest.mark.parametrize("by", ["setup", "an agent that is not relayed"])
+async def test_a_request_that_a_restart_of_egress_breaks_off_costs_nothing(world, pair, by):
     op, site = world.operator, pair[0]
-    site.stalls = 1
-    await world.add_project(hosts=[site.url], setup=f"curl --silent --fail {site.url}")
-    await op.post("/agents", name="script", harness="command", command=["echo", "Done."])
+    site.stalls, fetch = 1, f"curl --silent --fail --output /dev/null {site.url}"
+    if by == "setup":
+        await world.add_project(hosts=[site.url], setup=fetch)
+        await op.post("/agents", name="script", harness="command", command=[sys.executable, "-c", OWN_SERVER])
+    else:
+        await world.add_project()
+        command = ["sh", "-c", f"{fetch} && echo 200"]
+        await op.post("/agents", name="script", harness="command", command=command, base_url=site.url)
     await op.patch("/settings", retry_seconds=1)
     await world.start("sandbox")
     queue = await op.start("Work.", agent="script")
@@ -22,7 +39,8 @@ async def test_a_download_that_a_restart_of_egress_breaks_off_costs_nothing(worl
 
     await world.restart("egress")
 
-    assert (await op.until(queue, outcome="done"))["steps_used"] == 1
+    done = await op.until(queue, outcome="done")
+    assert (done["steps_used"], done["steps"][0]["brief"], done["refused"]) == (1, "200", [])
     assert [run["cause"] for run in await op.items("/runs", queue=queue)] == ["lost", "finished"]
 
 

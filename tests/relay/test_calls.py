@@ -14,7 +14,7 @@ from domo_contracts.values import Nothing, WithToken
 from domo_contracts.vault import READ_RUN_SECRETS
 from domo_egress.listener import listening
 from domo_egress.relay import service
-from domo_sandbox.harnesses.driver import Conclusion
+from domo_sandbox.harnesses.driver import Conclusion, RunRefused
 from domo_sandbox.runs.witness import Witness
 from tests.support.played_sandbox import sandbox, sandboxes  # noqa: F401
 from tests.support.waiting import eventually
@@ -36,6 +36,7 @@ class Call:
         self.reply = (200, JSON, COUNTED)
         self.asked = []
         self.hang_ups = 0
+        self.notices = []
 
     async def serve(self, exchange):
         exchange.content = b"".join([chunk async for chunk in exchange.body()])
@@ -58,7 +59,7 @@ class Call:
         return usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]
 
     async def relayed(self):
-        return await Witness.begin(self.egress_url, self.turn.task.stand_in)
+        return await Witness.begin(self.egress_url, self.turn.task.stand_in, self.notices.append)
 
 
 @pytest.fixture
@@ -120,8 +121,8 @@ async def test_the_key_goes_to_the_agents_server_alone_and_never_comes_back(worl
     assert "redirects to /elsewhere" in (await call()).json()["error"]["message"]
     assert len(call.asked) == 1
 
-    await call.turn.door.post("/notes", text=f"The key is {KEY}.")
-    assert await world.sql("SELECT text FROM engine.notes") == [("The key is [redacted].",)]
+    await call.turn.door.post("/notes", text=f"I have {KEY}, {order.task.stand_in} and {order.proxy_token}.")
+    assert await world.sql("SELECT text FROM engine.notes") == [("I have [redacted], [redacted] and [redacted].",)]
 
     await op.put("/secrets/key", value="two\nlines")
     assert "line break" in (await call()).text
@@ -177,6 +178,10 @@ async def test_a_failure_of_ours_is_waited_out_or_named_and_is_never_a_bad_key(w
     assert await cause() == EndCause.FAILED
     await world.stop("egress")
     assert await cause() == EndCause.LOST
+    monkeypatch.setattr(limits, "EGRESS_WAIT_SECONDS", 0.3)
+    with pytest.raises(RunRefused, match=f"does not answer at {call.egress_url}") as refused:
+        await call.relayed()
+    assert (refused.value.cause, call.notices) == (EndCause.LOST, [f"{refused.value.detail} Waiting for it."])
     await world.start("egress")
     assert await cause() == EndCause.LOST
     call.reply = (500, JSON, b"{}")

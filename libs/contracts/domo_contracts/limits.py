@@ -111,3 +111,5 @@ EGRESS_HEAD_SECONDS = 120
 """From a connection's start, or its last answer, to the end of a request's headers."""
 EGRESS_CONNECT_SECONDS = 30
 EGRESS_IDLE_SECONDS = 1800
+EGRESS_WAIT_SECONDS = 300
+"""A run that needs egress waits this long for it, and is then repeated."""

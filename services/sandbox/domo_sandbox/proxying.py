@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from domo_sandbox.settings import SandboxSettings
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
-"""A worker's own servers are there, so programs go there directly."""
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+"""A worker's own servers are there, so programs go there directly. Many servers print the last as their address."""
 
 
 def proxy_variables(settings: SandboxSettings, password: str) -> dict[str, str]:

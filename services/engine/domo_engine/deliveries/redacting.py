@@ -1,5 +1,6 @@
 """Takes an agent's secrets out of what it sends. From the record they would reach pages, prompts and commits."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,9 +12,11 @@ from domo_contracts.errors import InvalidInput, VaultLocked
 from domo_contracts.vault import REDACT, Redaction
 from domo_engine.deliveries.callers import Caller
 from domo_engine.service import Engine
-from domo_runtime.redaction import Redactor
+from domo_runtime.redaction import MARK, Redactor
 
 _PROSE = frozenset({"brief", "report", "documents", "next_steps", "text", "title", "steps"})
+_FOR_EGRESS = re.compile(r"domo_(proxy|model)_[\w-]{43}", re.ASCII)
+"""A run's password and its stand-in are known by their shape, since only their digests are stored."""
 
 
 async def redacted(engine: Engine, caller: Caller, body: Request) -> Request:
@@ -23,7 +26,7 @@ async def redacted(engine: Engine, caller: Caller, body: Request) -> Request:
     prose = {name: value for name, value in fields.items() if name in _PROSE}
     texts: list[str] = []
     _each_text(prose, texts.append)
-    texts = list(map(Redactor([caller.token]), texts))
+    texts = [_FOR_EGRESS.sub(MARK, text) for text in map(Redactor([caller.token]), texts)]
     if secrets:
         # An agent's token works while the vault is locked. Its secrets cannot be recognised then.
         with suppress(VaultLocked):

@@ -57,12 +57,12 @@ class Jobs:
                 )
         return policy
 
-    async def witness(self, stand_in: str | None = None) -> Witness | None:
-        """Waits for egress. None for a job that does not depend on it, having neither a stand-in nor hosts."""
-        if not (stand_in or self.order.terms.hosts):
+    async def witness(self, stand_in: str | None = None, *, calls_out: bool = False) -> Witness | None:
+        """Waits for egress, unless the job has no stand-in, no hosts, and no model that it `calls_out` to."""
+        if not (stand_in or calls_out or self.order.terms.hosts):
             return None
-        token = stand_in or self.order.proxy_token
-        return await self.halting.unless_halted(Witness.begin(self.grounds.settings.egress_url, token))
+        url, token = self.grounds.settings.egress_url, stand_in or self.order.proxy_token
+        return await self.halting.unless_halted(Witness.begin(url, token, self.transcript.notice))
 
     async def run(self, job: Job, output: Output, seconds: float | None, who: str) -> Exit:
         """Until it exits, is halted, passes a limit or has had its time. `who` is blamed for a limit."""

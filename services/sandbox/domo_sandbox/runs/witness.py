@@ -1,16 +1,20 @@
 """Tells whether a run failed because of egress. What a program says of a failed call cannot be relied on."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import httpx
+from pydantic import ValidationError
 
+from domo_contracts import limits
 from domo_contracts.errors import Unavailable
 from domo_contracts.relay import LAST_CALL_PATH, LastCall
 from domo_contracts.runs import EndCause
 from domo_runtime.loops import backoff
-from domo_sandbox.harnesses.driver import Conclusion
+from domo_sandbox.harnesses.driver import Conclusion, RunRefused
 
 _SECONDS = 10
 _MAY_BE_OURS = (EndCause.FAILED, EndCause.SIGN_IN, EndCause.QUOTA, EndCause.MODEL_UNAVAILABLE, EndCause.SILENT)
@@ -26,13 +30,18 @@ class Witness:
     boot: str
 
     @classmethod
-    async def begin(cls, egress_url: str, token: str) -> Self:
-        """Waits out any outage of egress."""
-        delays = backoff()
+    async def begin(cls, egress_url: str, token: str, notice: Callable[[str], None]) -> Self:
+        """Waits for egress, and says so. After too long the run is lost, so a wrong address ends in the inbox."""
+        delays, deadline, told = backoff(), time.monotonic() + limits.EGRESS_WAIT_SECONDS, False
         while True:
             try:
                 return cls(egress_url, token, (await _last_call(egress_url, token)).boot)
-            except Unavailable:
+            except Unavailable as error:
+                if not told:
+                    notice(f"{error.detail} Waiting for it.")
+                    told = True
+                if time.monotonic() >= deadline:
+                    raise RunRefused(EndCause.LOST, error.detail) from None
                 await asyncio.sleep(next(delays))
 
     async def explained(self, conclusion: Conclusion) -> Conclusion:
@@ -56,5 +65,5 @@ async def _last_call(egress_url: str, token: str) -> LastCall:
         async with httpx.AsyncClient(base_url=egress_url, timeout=_SECONDS, trust_env=False, verify=False) as http:
             reply = await http.get(LAST_CALL_PATH, headers={"Authorization": f"Bearer {token}"})
             return LastCall.model_validate_json(reply.raise_for_status().content)
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, ValidationError) as error:
         raise Unavailable(f"Egress, the run's way to the network, does not answer at {egress_url}.") from error

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from domo_contracts.agent_hosts import own_server, vendor_hosts
 from domo_contracts.errors import LeaseLost
 from domo_contracts.orders import StepTask
 from domo_contracts.relay import route_of
@@ -41,8 +42,8 @@ class Worker:
         jobs, secrets, stand_in = self._jobs, dict(loan.secrets), None
         if task.stand_in and (route := route_of(task.agent)):
             secrets[route.variable] = stand_in = task.stand_in
-        witness = await jobs.witness(stand_in)
         driver, job = await self._launch(task, loan, secrets)
+        witness = await jobs.witness(stand_in, calls_out=bool(vendor_hosts(task.agent) or own_server(task.agent)))
         self._driver = driver
         ended = await self._follow(job, task, driver)
         if denials := await jobs.denials(job, ended):
