@@ -5,11 +5,12 @@ import random
 
 from domo_contracts import limits
 from domo_contracts.calls import SANDBOX
-from domo_contracts.orders import CLAIM, END_RUN, HANDED_OVER, Ending, HandedOver, WorkspaceState
+from domo_contracts.orders import END_RUN, HANDED_OVER, Ending, HandedOver, WorkspaceState
 from domo_contracts.repositories import REFRESH_BASE, queue_ref
 from domo_contracts.runs import EndCause
 from domo_contracts.values import Nothing, WithToken
-from tests.support.edge import SANDBOX_IDENTITY, api_client, live_run, ok, problem, root, status_before_body
+from tests.support.claimant import Claimant
+from tests.support.edge import api_client, live_run, ok, problem, root, status_before_body
 from tests.support.repositories import commit, git
 from tests.support.servers import bus_as
 
@@ -32,7 +33,7 @@ async def test_a_clone_and_a_push_larger_than_a_json_body_pass_and_show_in_the_d
         head = await asyncio.to_thread(commit, clone, {"new.txt": "New.\n"})
         ok(await door.post("/deliver", json={"brief": "Done"}, headers={"Authorization": f"Bearer {order.task.token}"}))
         await sandbox.call(END_RUN, Ending(lease=order.lease, cause=EndCause.FINISHED))
-        hand_over = (await sandbox.call(CLAIM, SANDBOX_IDENTITY)).hand_over
+        hand_over = (await Claimant(sandbox).claim()).hand_over
         await asyncio.to_thread(git, clone, "push", url(hand_over.ticket), f"HEAD:{queue_ref(queue)}")
         workspace = WorkspaceState(head=head, uncommitted=[])
         await sandbox.call(HANDED_OVER, HandedOver(lease=hand_over.lease, workspace=workspace))

@@ -9,12 +9,10 @@ from pathlib import Path
 import pytest
 
 import domo_sandbox
-from domo_contracts.calls import SANDBOX
-from domo_contracts.orders import CLAIM, JOIN, Cage, Identity, Joining
 from domo_contracts.runs import EndCause
 from domo_sandbox.cage.network import Network
 from tests.harnesses.bench import plant
-from tests.support.servers import bus_as
+from tests.support.edge import next_order
 from tests.support.waiting import eventually
 
 
@@ -24,14 +22,7 @@ async def queue(world, bench):
     await world.add_project(min_docs=["plan"])
     await world.operator.post("/agents", name="ada", harness="command", command=["true"])
     queue = await world.operator.start("Paint the shed.")
-    identity = Identity(name="bench", boot="first")
-    async with bus_as(world.wiring, SANDBOX) as bus:
-
-        async def claimed():
-            return (await bus.call(CLAIM, identity)).execute
-
-        await bus.call(JOIN, Joining(sandbox=identity, cage=Cage(landlock_abi=1, problem=None, protections=[])))
-        order = await eventually(claimed)
+    order = await next_order(world)
     bench.env = {"DOMO_DOOR": world.door_url, "DOMO_TOKEN": order.task.token}
     bench.network = Network(connect=frozenset({world.wiring.options.door_port}))
     return queue

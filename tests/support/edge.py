@@ -14,12 +14,9 @@ import domo_door.main
 import domo_gateway.main
 import domo_vault.main
 from domo_contracts.calls import SANDBOX
-from domo_contracts.orders import CLAIM, JOIN, Cage, Identity, Joining
+from tests.support.claimant import Claimant
 from tests.support.operator import PASSPHRASE
 from tests.support.servers import bus_as
-from tests.support.waiting import eventually
-
-SANDBOX_IDENTITY = Identity(name="here", boot="first")
 
 
 def api_client(port, token=None):
@@ -99,14 +96,13 @@ async def live_run(world, **agent):
     await world.add_project()
     await world.operator.post("/agents", name="worker", harness="command", command=["true"], **agent)
     await world.operator.start("First", "Second")
+    return await next_order(world)
+
+
+async def next_order(world):
     async with bus_as(world.wiring, SANDBOX) as bus:
-        cage = Cage(landlock_abi=1, problem=None, protections=[])
-        await bus.call(JOIN, Joining(sandbox=SANDBOX_IDENTITY, cage=cage))
-
-        async def claimed():
-            return (await bus.call(CLAIM, SANDBOX_IDENTITY)).execute
-
-        return await eventually(claimed)
+        await (claimant := Claimant(bus)).join()
+        return await claimant.order()
 
 
 _ODD_WORDS = ("%00", "%ED%A0%80", "9" * 30, "2147483648", "-1", "a%27%0D%0A")

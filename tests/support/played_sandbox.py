@@ -15,10 +15,10 @@ from domo_contracts.runs import EndCause, Usage
 from domo_contracts.transcripts import APPEND_TRANSCRIPT, Chunk, TranscriptEntry
 from domo_contracts.values import Nothing, WithToken
 from domo_sandbox.cage.facts import inspect
+from tests.support.claimant import Claimant
 from tests.support.operator import Operator
 from tests.support.repositories import commit, git
 from tests.support.servers import bus_as
-from tests.support.waiting import eventually
 
 _numbers = itertools.count(1)
 _cage = functools.cache(inspect)
@@ -66,30 +66,26 @@ class Turn:
         return receipt
 
 
-class Sandbox:
+class Sandbox(Claimant):
     def __init__(self, world, bus, name="one"):
+        super().__init__(bus)
         self.world = world
-        self.bus = bus
         self.name = name
-        self.free_mb = None
         self.door = Operator(world.door_url)
+
+    def cage(self):
+        return _cage()
 
     async def join(self):
         self.identity = orders.Identity(name=self.name, boot=f"boot-{next(_numbers)}")
-        await self.bus.call(orders.JOIN, orders.Joining(sandbox=self.identity, cage=_cage()))
-
-    async def claim(self):
-        return await self.bus.call(orders.CLAIM, orders.Asking(**dict(self.identity), free_mb=self.free_mb))
+        await super().join()
 
     async def is_idle(self):
         claimed = await self.claim()
         return claimed.execute is None and claimed.hand_over is None
 
     async def turn(self):
-        async def offered():
-            return (await self.claim()).execute
-
-        return Turn(self, await eventually(offered, within=30))
+        return Turn(self, await self.order())
 
     async def renew(self, *leases):
         return await self.bus.call(orders.RENEW, orders.Renewal(sandbox=self.identity, leases=list(leases)))

@@ -6,22 +6,20 @@ from domo_contracts import orders
 from domo_contracts.repositories import REFRESH_BASE, queue_ref
 from domo_contracts.runs import EndCause
 from domo_contracts.values import Nothing, WithToken
+from tests.support.claimant import Claimant
 from tests.support.operator import Operator
 from tests.support.repositories import commit, git
 from tests.support.waiting import eventually
 
-_SANDBOX = orders.Identity(name="here", boot="first")
 
-
-class Shop:
+class Shop(Claimant):
     def __init__(self, world, bus):
+        super().__init__(bus)
         self.world = world
         self.operator = world.operator
-        self.bus = bus
 
     async def join(self):
-        cage = orders.Cage(landlock_abi=1, problem=None, protections=[])
-        await self.bus.call(orders.JOIN, orders.Joining(sandbox=_SANDBOX, cage=cage))
+        await super().join()
         await self.operator.post("/agents", name="worker", harness="claude")
 
     async def open(self, repo, name="shop", **fields):
@@ -32,15 +30,6 @@ class Shop:
         """A project that lands by pull request, with no check but the forge's."""
         await self.operator.put("/secrets/forge", value=secret or forge.token)
         return await self.open(**{**forge.project, "check": None, **fields})
-
-    async def claim(self):
-        return await self.bus.call(orders.CLAIM, _SANDBOX)
-
-    async def order(self):
-        async def offered():
-            return (await self.claim()).execute
-
-        return await eventually(offered, within=20)
 
     def url(self, order):
         return f"http://git:{order.ticket}@127.0.0.1:{self.world.wiring.train_port}/git/{order.checkout.project}.git"
