@@ -171,6 +171,7 @@ async def only_the_tree_that_a_person_decided_on_lands(world, remote, agora, san
     # A message neither reaches nor interrupts an auditor, and the operator is told that nobody has read it.
     await case.ask("audit", "blind", commit=ours.commit)
     auditor = await sandbox.turn()
+    assert auditor.order.terms.caches == []
     await op.post(f"/queues/{queue}/messages", text="Round down.", interrupt=True)
     assert (await sandbox.renew(auditor.lease)).stop == []
     await auditor.end()
