@@ -19,6 +19,7 @@ def arguments():
     parser.add_argument("--pace", type=float, default=1.5, help="the mean seconds from one to the next (1.5)")
     parser.add_argument("--settle", type=float, default=600, help="the seconds for work to finish afterwards (600)")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB", help="draw only faults with such a name")
+    parser.add_argument("--load", nargs="+", metavar="NAME", help="only these parts of the load; it is then no pass")
     parser.add_argument("--keep", action="store_true", help="keep the evidence even if the run passes")
     parser.add_argument("--folder", type=Path, help="for the evidence; it must not exist (a new temporary one)")
     given = parser.parse_args()
@@ -31,10 +32,13 @@ def arguments():
 def main():
     given = arguments()
     isolation.enter(["-m", "tests.chaos", "--seed", str(given.seed), *sys.argv[1:]])
-    from tests.chaos import faults, run  # Only now: they take seconds to import.
+    from tests.chaos import faults, load, run  # Only now: they take seconds to import.
 
     if not faults.named(given.only):
         sys.exit(f"No fault has such a name. There are:\n{chr(10).join(faults.named(['*']))}")
+    given.load = given.load or load.STRANDS
+    if set(given.load) - set(load.STRANDS):
+        sys.exit(f"The parts of the load are: {' '.join(load.STRANDS)}")
     folder = (given.folder or Path(tempfile.mkdtemp(prefix=f"chaos-{given.seed}-"))).resolve()
     folder.mkdir(exist_ok=not given.folder)
     folder.chmod(0o755)

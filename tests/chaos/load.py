@@ -16,6 +16,8 @@ from tests.support.repositories import bare_remote
 
 CREDENTIAL = f"domo:forge-credential-{uuid.uuid4().hex}"
 _SIDE_BY_SIDE = 4
+_OTHER_STRANDS = ("free", "pipelines", "cron", "proposals", "writing", "room")
+STRANDS = (*CAGED, *_OTHER_STRANDS)
 
 
 class Load:
@@ -67,13 +69,11 @@ class Load:
         for member in self._members:
             await member.joined.wait()
 
-    async def run(self):
-        caged = self._rounds(lambda: self._dice.sample(list(CAGED), len(CAGED)))
-        strands = (
-            *(self._caged(caged) for _ in range(_SIDE_BY_SIDE)),
-            *(self._free(), self._pipelines(), self._cron(), self._proposals(), self._writing()),
-            *(member.talk(self.calm) for member in self._members),
-        )
+    async def run(self, wanted):
+        stories = [name for name in CAGED if name in wanted]
+        caged = self._rounds(lambda: self._dice.sample(stories, len(stories)))
+        strands = [self._caged(caged) for _ in stories[:_SIDE_BY_SIDE]]
+        strands += [getattr(self, f"_{name}")() for name in _OTHER_STRANDS if name in wanted]
         await asyncio.gather(*map(self._strand, strands))
         await self.operator.post("/room/messages", client_id="last", text="That is all.")
 
@@ -132,3 +132,6 @@ class Load:
         async for number in self._paced(2):
             await self.operator.change("PUT", "/projects/notes/documents/diary", text=f"Entry {number}")
             await self.operator.post("/room/messages", client_id=str(number), text=f"The operator says {number}")
+
+    async def _room(self):
+        await asyncio.gather(*(member.talk(self.calm) for member in self._members))

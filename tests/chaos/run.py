@@ -56,7 +56,7 @@ async def _run(folder, given, host, hooks, env):
             await load.join(tasks)
 
         journal.write("storm", seed=given.seed, faults=given.faults)
-        working = tasks.start(load.run())
+        working = tasks.start(load.run(given.load))
         await storm.rage(given, lambda: load.stories.landed)
         journal.write("calm")
         print(f"The faults have stopped, after {storm.count.total()}.", flush=True)

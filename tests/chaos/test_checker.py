@@ -180,6 +180,8 @@ DOCTORED = {
     "enough_happened": [
         lambda e: forget(e, "fault"),
         lambda e: forget(e, "story"),
+        lambda e: forget(e, "said"),
+        lambda e: forget(e, "request", "/diary"),
         lambda e: entry(e, "calm").update(at=entry(e, "storm")["at"]),
     ],
 }

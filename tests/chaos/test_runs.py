@@ -34,9 +34,8 @@ def test_a_short_run_keeps_every_promise(tmp_path):
 def test_the_checker_notices_a_removed_guard(tmp_path, removal):
     python, file = copy_project(tmp_path / "copy"), tmp_path / "copy" / removal.file
     file.write_text(file.read_text().replace(removal.guard, removal.instead))
-    code, broken, _ = chaos(python, tmp_path / "copy", tmp_path / "run", removal.faults)
-    assert code == 1
-    assert removal.rule in broken
+    code, broken, _ = chaos(python, tmp_path / "copy", tmp_path / "run", f"{removal.faults} --load {removal.load}")
+    assert (code, removal.rule in broken) == (1, True)
     assert {"evidence.json", "journal.jsonl", "disks.tar", "logs"} <= {
         each.name for each in (tmp_path / "run").iterdir()
     }

@@ -278,7 +278,7 @@ def the_screens_show_the_tables(e):
         "running": sum(run["state"] == "running" for run in e.runs),
         "runs": sum(bool(run["started"]) for run in e.runs),
         "room": len(e.room),
-        "said": {name: len(rows) for name, rows in grouped(e.room, "name").items() if name != "operator"},
+        "said": {name: sum(row["name"] == name for row in e.room) for name in grouped(e.logged["welcome"], "by")},
     }
     for screens in e.logged["screens"]:
         for name, value in stored.items():
@@ -314,6 +314,11 @@ def enough_happened(e):
     told = {story["name"] for story in e.logged["story"] if e.queue[story["queue"]]["outcome"]}
     if len(told) < 9 or not e.landed("pipeline"):
         yield f"Only these stories were played out: {sorted(told)}, and {len(e.landed('pipeline'))} pipelines."
+    for route in ("POST /cron/N/run", "PUT /projects/notes/documents/diary"):
+        if not e.sent(route):
+            yield f"Nobody sent {route}."
+    if not (e.logged["said"] and any(queue["title"].startswith("unaccepted") for queue in e.queues)):
+        yield "Nobody talked in the room, or no proposal was left alone."
     # While the faults struck, and not in the calm after them.
     started = [run for run in e.runs if run["started"] and e.in_the_storm(run["started"])]
     kinds = Counter(e.queue[run["queue"]]["kind"] if run["kind"] == "step" else run["kind"] for run in started)
