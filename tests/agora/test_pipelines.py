@@ -10,7 +10,7 @@ from domo_cli.views import provenance as provenance_view
 from domo_contracts.discrepancies import discrepancies
 from domo_contracts.pipelines import Pipeline
 from domo_contracts.provenance import Provenance
-from domo_contracts.queues import QueueHeld
+from domo_contracts.queue_events import QueueHeld
 from tests.agora.bench import finding, found, stances
 from tests.agora.players import CORRECT, FILES, TASK, accept, add_player, add_players, decide, propose, say, until
 from tests.support.repositories import commit, git

@@ -38,16 +38,12 @@ from domo_contracts import (
 )
 from domo_contracts.calls import AGORA, DOOR, EGRESS, ENGINE, GATEWAY, HUB, SANDBOX, TRAIN, VAULT, Call, Service
 from domo_contracts.events import Event, event_subject
+from domo_contracts.queue_events import QueueClosed, QueueHeld
 
 _MODULES = (
-    *(room, room_socket),
-    relay,
-    egress,
-    waivers,
-    *(intake, provenance, train),
-    *(agents, assignments, bookings, cron, documents, events, health, inbox, landings, log_ins, notifications),
-    *(orders, overview, projects, queues, repositories, runs, sandboxes, settings, transcripts, turns, vault),
-    pipelines,
+    *(agents, assignments, bookings, cron, documents, egress, events, health, inbox, intake, landings, log_ins),
+    *(notifications, orders, overview, pipelines, projects, provenance, queues, relay, repositories, room),
+    *(room_socket, runs, sandboxes, settings, train, transcripts, turns, vault, waivers),
 )
 
 
@@ -78,7 +74,7 @@ WAKE_TO_SETTLE: tuple[type[Event], ...] = (
 WAKE_FOR_ROSTER: tuple[type[Event], ...] = (agents.AgentTokenIssued, agents.AgentTokenRevoked, agents.AgentRemoved)
 """Changes that may end a connection to the room."""
 
-WAKE_FOR_NEWS: tuple[type[Event], ...] = (queues.QueueClosed, queues.QueueHeld)
+WAKE_FOR_NEWS: tuple[type[Event], ...] = (QueueClosed, QueueHeld)
 """Changes that the room may be told of."""
 
 WAKE_FOR_PERMITS: tuple[type[Event], ...] = (runs.RunEnded, projects.ProjectChanged)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -10,7 +10,6 @@ from domo_contracts import limits
 from domo_contracts.budgets import Budget, Spent
 from domo_contracts.calls import ENGINE, GATEWAY, Call, Command
 from domo_contracts.errors import HeadMoved, NotFound, PushBegun, WrongState
-from domo_contracts.events import Event
 from domo_contracts.landings import LandingStatus
 from domo_contracts.projects import LandingMode
 from domo_contracts.refused_hosts import RefusedHost
@@ -330,90 +329,6 @@ class Queue(Model):
     messages: list[Message]
     refused: list[RefusedHost] = Field(default=[])
     """The hosts that its runs asked for, and still may not reach. The latest first."""
-
-
-class QueueEvent(Event):
-    source: ClassVar = ENGINE
-    queue: int
-
-
-class QueueProposed(QueueEvent):
-    type: ClassVar = "queue.proposed"
-    by: str
-    title: str
-
-
-class QueueEdited(QueueEvent):
-    type: ClassVar = "queue.edited"
-    fields: list[str]
-
-
-class QueueAccepted(QueueEvent):
-    type: ClassVar = "queue.accepted"
-    steps_cap: int
-
-
-class QueueHeld(QueueEvent):
-    type: ClassVar = "queue.held"
-    hold: HoldKind
-    detail: str
-
-
-class QueueReleased(QueueEvent):
-    type: ClassVar = "queue.released"
-    hold: HoldKind
-
-
-class QueueReady(QueueEvent):
-    """It passed its last review, and goes to the train."""
-
-    type: ClassVar = "queue.ready"
-    head: str
-
-
-class QueueConfirmed(QueueEvent):
-    type: ClassVar = "queue.confirmed"
-    candidate: str
-
-
-class QueueReopened(QueueEvent):
-    type: ClassVar = "queue.reopened"
-
-
-class QueueClosed(QueueEvent):
-    type: ClassVar = "queue.closed"
-    outcome: Outcome
-    landed_commit: str | None
-
-
-class MessageSent(QueueEvent):
-    type: ClassVar = "queue.message"
-    text: str
-
-
-class StepAdded(QueueEvent):
-    type: ClassVar = "step.added"
-    step: int
-    origin: StepOrigin
-
-
-class StepNoted(QueueEvent):
-    type: ClassVar = "step.noted"
-    step: int
-    text: str
-
-
-class StepDelivered(QueueEvent):
-    type: ClassVar = "step.delivered"
-    step: int
-    brief: str
-
-
-class StepReviewed(QueueEvent):
-    type: ClassVar = "step.reviewed"
-    step: int
-    state: StepState
-    reasons: list[str]
 
 
 _STATE = (NotFound, WrongState)

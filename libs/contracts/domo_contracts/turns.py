@@ -20,7 +20,8 @@ from domo_contracts.calls import AGORA, ENGINE, TRAIN, Call, Command
 from domo_contracts.errors import HeadMoved, LeaseLost, LimitReached, NotFound, WrongState
 from domo_contracts.landings import Stage
 from domo_contracts.projects import Project
-from domo_contracts.queues import HoldKind, NewQueue, Outcome, Queue, QueueEvent, QueueKind, QueueState
+from domo_contracts.queue_events import QueueEvent
+from domo_contracts.queues import HoldKind, NewQueue, Outcome, Queue, QueueKind, QueueState
 from domo_contracts.runs import EndCause, Usage
 from domo_contracts.values import ById, GitPath, Model, Nothing
 

@@ -7,7 +7,8 @@ from pydantic import StringConstraints
 from domo_contracts import limits
 from domo_contracts.calls import ENGINE, GATEWAY, Command
 from domo_contracts.errors import HeadMoved, NotFound, WrongState
-from domo_contracts.queues import Queue, QueueEvent
+from domo_contracts.queue_events import QueueEvent
+from domo_contracts.queues import Queue
 from domo_contracts.values import ById, Commit, Input, Trimmed
 
 

@@ -21,17 +21,27 @@ from domo_contracts.errors import HeadMoved, InvalidInput, LeaseLost, LimitReach
 from domo_contracts.events import Event, Recorded
 from domo_contracts.pipelines import Pipeline
 from domo_contracts.projects import ProjectChanged
+from domo_contracts.queue_events import (
+    QueueAccepted,
+    QueueClosed,
+    QueueEdited,
+    QueueProposed,
+    QueueReady,
+    QueueReleased,
+    QueueReopened,
+    StepReviewed,
+)
 from domo_contracts.turns import Case
 from domo_contracts.values import ById, Nothing
 from domo_runtime.bus import Bus
 from domo_runtime.database import Database
 from domo_runtime.loops import Loop
 
-_ARRIVALS: tuple[type[Event], ...] = (queues.QueueProposed, turns.CaseOpened)
+_ARRIVALS: tuple[type[Event], ...] = (QueueProposed, turns.CaseOpened)
 _OF_ALL: tuple[type[Event], ...] = (AgentSaved, AgentRemoved, ProjectChanged)
 _OF_ONE: tuple[type[Event], ...] = (
-    *(queues.QueueAccepted, queues.QueueEdited, queues.QueueReleased, queues.QueueReady, queues.QueueReopened),
-    *(queues.QueueClosed, queues.StepReviewed, runs.RunStarted, runs.RunEnded),
+    *(QueueAccepted, QueueEdited, QueueReleased, QueueReady, QueueReopened),
+    *(QueueClosed, StepReviewed, runs.RunStarted, runs.RunEnded),
 )
 """Each is a reason to look at the queue that it names, and at no other."""
 _TIMER_SECONDS = 60

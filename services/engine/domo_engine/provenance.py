@@ -8,7 +8,7 @@ from domo_contracts import provenance as api
 from domo_contracts.events import Recorded
 from domo_contracts.landings import LandingMoved
 from domo_contracts.pipelines import Action, PipelineDecided
-from domo_contracts.queues import QueueAccepted, QueueConfirmed, QueueReady
+from domo_contracts.queue_events import QueueAccepted, QueueConfirmed, QueueReady
 from domo_contracts.values import ById, Nothing
 from domo_contracts.waivers import QueueWaived
 from domo_engine.queues import store

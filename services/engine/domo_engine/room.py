@@ -5,7 +5,8 @@ from sqlalchemy import select
 from domo_contracts import room as api
 from domo_contracts.agents import Harness
 from domo_contracts.errors import Forbidden
-from domo_contracts.queues import HoldKind, Outcome, QueueClosed, QueueHeld
+from domo_contracts.queue_events import QueueClosed, QueueHeld
+from domo_contracts.queues import HoldKind, Outcome
 from domo_contracts.values import Nothing, WithToken, gist
 from domo_engine.deliveries.callers import identify
 from domo_engine.models import AgentRow, QueueRow

@@ -8,7 +8,8 @@ from domo_contracts.agents import DEFAULT_ROLE
 from domo_contracts.errors import WrongState
 from domo_contracts.orders import FIND_OUTDATED_CACHES, CacheGenerations
 from domo_contracts.projects import CLEAR_CACHES, ProjectChanged
-from domo_contracts.queues import TRY_PROJECT, Queue, QueueAccepted, QueueKind, QueueOrigin
+from domo_contracts.queue_events import QueueAccepted
+from domo_contracts.queues import TRY_PROJECT, Queue, QueueKind, QueueOrigin
 from domo_contracts.values import ByName, Nothing, gist
 from domo_engine.models import Phase, ProjectRow, QueueRow
 from domo_engine.projects import named_project

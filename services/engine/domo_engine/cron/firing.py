@@ -9,7 +9,8 @@ from datetime import datetime
 from sqlalchemy import Select, extract, func, select
 
 from domo_contracts import limits
-from domo_contracts.queues import QueueAccepted, QueueKind, QueueOrigin
+from domo_contracts.queue_events import QueueAccepted
+from domo_contracts.queues import QueueKind, QueueOrigin
 from domo_contracts.schedules import times_after
 from domo_contracts.values import gist
 from domo_engine.models import PRESENT_JOB, UNCLOSED_QUEUE, JobRow, Phase, QueueRow

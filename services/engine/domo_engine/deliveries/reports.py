@@ -3,7 +3,8 @@
 from sqlalchemy.orm.attributes import set_committed_value
 
 from domo_contracts.assignments import Delivery, DeliveryStatus
-from domo_contracts.queues import HoldKind, StepDelivered, StepOrigin, StepReviewed, StepState
+from domo_contracts.queue_events import StepDelivered, StepReviewed
+from domo_contracts.queues import HoldKind, StepOrigin, StepState
 from domo_contracts.values import clipped
 from domo_engine import prompts
 from domo_engine.deliveries.review import Evidence, commit_reasons, review

@@ -6,7 +6,7 @@ from domo_contracts import assignments as api
 from domo_contracts import limits
 from domo_contracts.assignments import Verb
 from domo_contracts.errors import AlreadyDelivered, LimitReached
-from domo_contracts.queues import StepNoted
+from domo_contracts.queue_events import StepNoted
 from domo_contracts.values import Nothing, WithToken, clipped, fair_share
 from domo_engine.bookings.delivering import deliver_booking
 from domo_engine.deliveries.callers import Work, admit, identify, work_of

@@ -2,7 +2,8 @@
 
 from domo_contracts import limits
 from domo_contracts.errors import LimitReached
-from domo_contracts.queues import HoldKind, MessageSent, NewMessage, StepOrigin, StepState
+from domo_contracts.queue_events import MessageSent
+from domo_contracts.queues import HoldKind, NewMessage, StepOrigin, StepState
 from domo_contracts.values import clipped
 from domo_engine.models import QueueRow
 from domo_engine.queues import store

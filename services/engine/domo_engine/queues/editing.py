@@ -4,6 +4,7 @@ from sqlalchemy import update
 
 from domo_contracts import queues as api
 from domo_contracts.errors import InvalidInput, WrongState
+from domo_contracts.queue_events import QueueEdited
 from domo_contracts.values import ById
 from domo_engine.models import MessageRow, Phase, QueueRow, StepRow
 from domo_engine.queues import store
@@ -54,7 +55,7 @@ async def change(ctx: Ctx, request: ById[api.QueueChange]) -> api.Queue:
         if await is_stranded(tx, queue):
             store.release(tx, queue, api.HoldKind.FAILED)
         await chain(tx, queue, changes.after)
-    tx.emit(api.QueueEdited(queue=queue.id, fields=sorted(changes.model_fields_set)))
+    tx.emit(QueueEdited(queue=queue.id, fields=sorted(changes.model_fields_set)))
     await settle(tx, queue)
     return await queue_view(tx, queue)
 

@@ -7,6 +7,7 @@ from domo_contracts import queues as api
 from domo_contracts.errors import InvalidInput, LimitReached, WrongState
 from domo_contracts.orders import CheckoutMode
 from domo_contracts.projects import LandingMode
+from domo_contracts.queue_events import QueueProposed
 from domo_contracts.queues import QueueKind, QueueOrigin, StepOrigin
 from domo_contracts.values import gist
 from domo_engine import prompts
@@ -44,7 +45,7 @@ async def add_queue(tx: Tx, queue: QueueRow, steps: Sequence[str]) -> None:
     tx.add(queue)
     await tx.flush()
     store.set_live_runs(queue, ())
-    tx.emit(api.QueueProposed(queue=queue.id, by=queue.proposed_by, title=queue.title))
+    tx.emit(QueueProposed(queue=queue.id, by=queue.proposed_by, title=queue.title))
     await store.arrange_steps(tx, queue, [store.new_step(prompt, StepOrigin.PLANNED) for prompt in steps])
 
 

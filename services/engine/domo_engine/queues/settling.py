@@ -10,16 +10,8 @@ from sqlalchemy import Select, select
 
 from domo_contracts.agents import Lane
 from domo_contracts.landings import LandingStatus, Stage
-from domo_contracts.queues import (
-    HoldKind,
-    Outcome,
-    QueueClosed,
-    QueueKind,
-    QueueReady,
-    QueueReopened,
-    StepOrigin,
-    StepState,
-)
+from domo_contracts.queue_events import QueueClosed, QueueReady, QueueReopened
+from domo_contracts.queues import HoldKind, Outcome, QueueKind, StepOrigin, StepState
 from domo_contracts.runs import RunKind
 from domo_contracts.turns import Setback
 from domo_engine import prompts

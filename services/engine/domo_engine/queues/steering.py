@@ -7,6 +7,7 @@ from domo_contracts.calls import Command
 from domo_contracts.errors import HeadMoved, InvalidInput, WrongState
 from domo_contracts.landings import LandingResumed
 from domo_contracts.projects import LandingMode
+from domo_contracts.queue_events import MessageSent, QueueAccepted, QueueConfirmed
 from domo_contracts.queues import HoldKind, Outcome, StepOrigin, StepState
 from domo_contracts.runs import RunKind, RunOffered
 from domo_contracts.values import ById, Nothing, T, clipped
@@ -79,7 +80,7 @@ async def accept(tx: Tx, queue: QueueRow, acceptance: api.Acceptance) -> None:
     queue.landing = acceptance.landing or queue.landing
     if queue.phase == Phase.PROPOSED:
         queue.phase = Phase.OPEN
-    tx.emit(api.QueueAccepted(queue=queue.id, steps_cap=acceptance.steps_cap))
+    tx.emit(QueueAccepted(queue=queue.id, steps_cap=acceptance.steps_cap))
 
 
 @verb(api.REJECT_QUEUE)
@@ -149,7 +150,7 @@ async def land(tx: Tx, queue: QueueRow, confirmation: api.Confirmation) -> None:
         raise WrongState(f"Queue {queue.id} does not wait for a confirmation. {why}")
     queue.confirmed_patch = status.patch
     store.release(tx, queue, HoldKind.CONFIRM)
-    tx.emit(api.QueueConfirmed(queue=queue.id, candidate=status.candidate))
+    tx.emit(QueueConfirmed(queue=queue.id, candidate=status.candidate))
 
 
 @verb(api.SEND_MESSAGE)
@@ -168,7 +169,7 @@ async def send_message(tx: Tx, queue: QueueRow, new: api.NewMessage) -> None:
     store.refuse_too_much_text([new.text, *(message.text for message in unsent)])
     message = MessageRow(queue_id=queue.id, text=new.text)
     tx.add(message)
-    tx.emit(api.MessageSent(queue=queue.id, text=clipped(new.text, store.EVENT_CHARS)))
+    tx.emit(MessageSent(queue=queue.id, text=clipped(new.text, store.EVENT_CHARS)))
     if question := queue.holds.get(HoldKind.QUESTION):
         step = await store.add_next_step(tx, queue, prompts.answer_step(question.detail, new.text), StepOrigin.ANSWER)
         message.step, message.in_step_text = step.id, True

@@ -8,7 +8,8 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from domo_contracts import limits
 from domo_contracts.errors import LimitReached, NotFound
-from domo_contracts.queues import HoldKind, QueueHeld, QueueReleased, StepAdded, StepOrigin, StepState
+from domo_contracts.queue_events import QueueHeld, QueueReleased, StepAdded
+from domo_contracts.queues import HoldKind, StepOrigin, StepState
 from domo_contracts.runs import EndCause, RunEnded, RunOffered, RunState, RunStopping, Usage
 from domo_contracts.values import clipped
 from domo_engine.models import HoldRow, MessageRow, QueueRow, RunRow, StepRow

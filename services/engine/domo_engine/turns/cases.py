@@ -5,7 +5,8 @@ from sqlalchemy import select
 from domo_contracts import limits
 from domo_contracts import turns as api
 from domo_contracts.errors import InvalidInput, WrongState
-from domo_contracts.queues import HoldKind, Queue, QueueEdited, QueueKind, QueueOrigin, StepOrigin, StepState
+from domo_contracts.queue_events import QueueEdited
+from domo_contracts.queues import HoldKind, Queue, QueueKind, QueueOrigin, StepOrigin, StepState
 from domo_contracts.values import ById, Nothing, clipped
 from domo_engine.models import UNCLOSED_QUEUE, Phase, QueueRow
 from domo_engine.projects import project_view

@@ -16,7 +16,7 @@ from domo_contracts.errors import LeaseLost, Unavailable
 from domo_contracts.events import Event
 from domo_contracts.landings import LIST_LANDING_REQUESTS, LandingRequest, LandingResumed, Stage
 from domo_contracts.projects import ProjectChanged
-from domo_contracts.queues import (
+from domo_contracts.queue_events import (
     QueueAccepted,
     QueueClosed,
     QueueConfirmed,
