@@ -18,6 +18,7 @@ async def test_a_failed_trial_is_explained_mended_and_tried_again(world, tab, tm
     await press(tab, "Try it in the cage")
     await expect(tab.locator("#detail")).to_contain_text(f"Add {data} to the project's read paths.")
     await expect(tab.locator("#detail")).to_contain_text("<b>bold</b>")
+    await expect(tab.locator(".transcript li").first).to_have_text("Making a workspace for shop.")
     assert (await sticks_out(tab), await serious_violations(tab)) == ([], [])
 
     await follow(tab, "Project settings")

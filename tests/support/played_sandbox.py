@@ -34,7 +34,7 @@ class Turn:
         self.queue = order.checkout.queue
         self.task = order.task
         self.door = sandbox.door
-        self._indexes = itertools.count()
+        self._indexes = itertools.count(1)
         if isinstance(self.task, orders.StepTask):
             self.door.http.headers["Authorization"] = f"Bearer {self.task.token}"
 

@@ -43,4 +43,4 @@ def demo(
     run_stack(unless_signalled(whole_tour()), LOG_LEVEL)
     if not landed:
         raise Failure("The demo was interrupted. Its stack and its folder are gone.")
-    say("The demo's stack and folder are gone. For your own repositories: domo up")
+    say("The demo's stack and folder are gone. For your own repositories: `make run`, or `domo up`")

@@ -8,7 +8,7 @@ from rich.text import TextType
 from domo_cli.terminal import indented, plain
 from domo_contracts.egress import ProjectHosts
 from domo_contracts.refused_hosts import RefusedHost
-from domo_contracts.wording import counted
+from domo_contracts.wording import times
 
 
 def _allowing(project: str, rules: Iterable[str]) -> TextType:
@@ -18,7 +18,7 @@ def _allowing(project: str, rules: Iterable[str]) -> TextType:
 def refused(project: str, hosts: Iterable[RefusedHost]) -> Iterator[TextType]:
     for host in hosts:
         caution = f" It is {host.caution}." if host.caution else ""
-        yield indented(f"The proxy refused {host.label} {counted(host.count, 'time')}.{caution}", "yellow")
+        yield indented(f"The proxy refused {host.label} {times(host.count)}.{caution}", "yellow")
         if host.allow:
             yield _allowing(project, host.allow)
 

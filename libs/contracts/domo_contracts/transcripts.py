@@ -36,7 +36,7 @@ class Entry(Model):
 
 class TranscriptEntry(Entry):
     index: int
-    """Rises through the run, and is a valid `after`. A jump means that entries in between were not kept."""
+    """Rises from 1 through the run, and is a valid `after`. A jump means that entries in between were not kept."""
     at: datetime
 
 

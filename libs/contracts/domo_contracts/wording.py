@@ -11,6 +11,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def times(number: int) -> str:
+    return "once" if number == 1 else counted(number, "time")
+
+
 def duration(seconds: int) -> str:
     """In its two largest units."""
     minutes, seconds = divmod(seconds, 60)

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from domo_contracts import limits
 from domo_contracts.agents import Lane
 from domo_contracts.values import clipped, gist
-from domo_contracts.wording import counted, duration, explained, raised
+from domo_contracts.wording import counted, duration, explained, raised, times
 from domo_gateway.ui import assets
 from domo_gateway.ui.text import markdown, visible, with_code
 
@@ -78,6 +78,7 @@ _templates.filters |= {
     "clipped": clipped,
     "compact": _compact,
     "counted": counted,
+    "times": times,
     "dollars": _dollars,
     "duration": _duration,
     "explained": explained,

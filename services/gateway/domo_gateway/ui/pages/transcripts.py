@@ -23,7 +23,7 @@ async def latest_entries(ask: Asker, run: int) -> list[TranscriptEntry]:
 
 
 @router.get("/runs/{id}/latest")
-async def latest(ask: Ask, number: PathId, after: int = -1) -> Response:
+async def latest(ask: Ask, number: PathId, after: int = 0) -> Response:
     entries = [entry for entry in await latest_entries(ask, number) if entry.index > after]
     return await render("entries", run=number, entries=entries, after=after)
 

@@ -12,7 +12,7 @@ export const extendTranscript = oneAtATime(async () => {
   const box = current();
   const list = box?.firstElementChild;
   if (!box || (list.children.length >= MOST_ENTRIES && !isAtBottom(box))) return;
-  const fresh = await read(`/ui/runs/${box.dataset.run}/latest?after=${list.lastElementChild?.dataset.index ?? -1}`);
+  const fresh = await read(`/ui/runs/${box.dataset.run}/latest?after=${list.lastElementChild?.dataset.index ?? 0}`);
   const follows = isAtBottom(box);
   list.append(...fresh.body.children);
   if (!follows) return;
