@@ -4,7 +4,9 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Response
+from pydantic import Field
 
+from domo_contracts import limits
 from domo_contracts.agents import LIST_AGENTS
 from domo_contracts.errors import Unavailable
 from domo_contracts.inbox import LIST_INBOX, InboxItem, InboxQuery
@@ -21,6 +23,12 @@ router = pages()
 _NEED_THEIR_QUEUE = ("proposal", HoldKind.BUDGET, HoldKind.WAIVER, HoldKind.REVIEW, *MAY_LACK_A_HOST)
 
 
+class _Cards(InboxQuery):
+    """Each has forms of its own, and a live page reads them all again at every change."""
+
+    limit: int = Field(default=25, ge=1, le=limits.PAGE_ITEMS)
+
+
 async def _requests(ask: Asker, items: list[InboxItem]) -> dict[str, RoomRequest]:
     """By their item's key. While the hub is away, the inbox does without them."""
     if any(item.kind == REQUEST_KIND for item in items):
@@ -30,7 +38,7 @@ async def _requests(ask: Asker, items: list[InboxItem]) -> dict[str, RoomRequest
 
 
 @router.get("")
-async def inbox(show: Show, ask: Ask, query: Annotated[InboxQuery, Query()]) -> Response:
+async def inbox(show: Show, ask: Ask, query: Annotated[_Cards, Query()]) -> Response:
     waiting = await ask(LIST_INBOX, query)
     agents = await every(ask, LIST_AGENTS)
     if waiting.items:
