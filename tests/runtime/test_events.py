@@ -100,6 +100,20 @@ async def test_a_transaction_that_began_first_and_commits_last_is_not_skipped(wi
         await until_stored(engine, [2, 1])
 
 
+async def test_a_stream_writes_nothing_to_the_disk(wiring):
+    """Once that is full, nats-server 2.9 can hang for good."""
+    async with source(wiring.vault()) as vault, consumer(wiring.engine()) as engine:
+        await emit(vault, 1)
+
+        async def relayed():
+            async with vault.database.begin() as tx:
+                return await tx.cursor("relayed")
+
+        await eventually(relayed)
+        await until_stored(engine, [1])
+        assert [path for path in (wiring.home.path / "nats").glob("jetstream/**/*") if path.is_file()] == []
+
+
 async def test_losing_jetstreams_store_costs_only_a_delay(wiring, tmp_path):
     home = Home(tmp_path)
     shutil.copy(wiring.home.path / "passwords.json", home.path)

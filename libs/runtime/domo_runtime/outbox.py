@@ -5,7 +5,7 @@ it is made again, and consumers read what they missed from the table.
 """
 
 import nats.errors
-from nats.js.api import StreamConfig
+from nats.js.api import StorageType, StreamConfig
 from nats.js.errors import APIError
 from sqlalchemy import ColumnElement, func, select
 
@@ -71,12 +71,14 @@ class Relay:
         _LAG.labels(self._service).set(lag)
 
     async def _make_stream(self) -> None:
-        # The table is the record, so the stream need only bridge a consumer's restart.
+        # The table is the record, so the stream need only bridge a consumer's restart. It is in memory, since after
+        # a write to a full disk nats-server 2.9 can hang for good, and with it every call of the service that wrote.
         config = StreamConfig(
             name=stream_name(self._service),
             subjects=[event_subject(self._service)],
             max_age=3600,
-            max_msgs=100_000,
+            max_msgs=1000,
+            storage=StorageType.MEMORY,
             num_replicas=self._replicas,
         )
         try:
