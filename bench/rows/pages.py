@@ -14,7 +14,11 @@ _WARM_UP = 10
 def _visits(queues: int, number: int, chance: random.Random) -> dict[str, tuple[str, str]]:
     """Each page's address, and what it must show. The searches find one queue, a nineteenth, and all, in turn."""
     queue, topic = chance.randint(3, queues), chance.choice(history.TOPICS)
-    searches = [(history.ticket(queue), history.title(queue)), (topic, topic), ("mend", history.title(queues))]
+    searches = [
+        (history.ticket(queue), history.title(queue)),
+        (topic, f"Mend the {topic}"),
+        ("mend", history.title(queues)),
+    ]
     words, found = searches[number % len(searches)]
     return {
         "inbox": ("/ui", history.title(history.PROPOSAL_EVERY)),

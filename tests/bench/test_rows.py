@@ -27,7 +27,7 @@ def bench(tmp_path, *rows):
 
 @pytest.mark.slow
 def test_the_benchmark_prints_and_stores_its_figures(tmp_path):
-    bench(tmp_path, "room:agents=3,messages=3,rounds=1", "pages:queues=200,events=1000,visits=3")
+    bench(tmp_path, "room:agents=3,messages=3,rounds=1", "pages:queues=220,events=5000,visits=2")
 
 
 @pytest.mark.slow
