@@ -23,7 +23,8 @@ from domo_egress.proxy.permits import Permits, names
 from domo_egress.proxy.refusals import Recorder
 from domo_runtime.metrics import sampled_gauge
 
-REQUESTS = Counter("domo_proxy_requests_total", "Tunnels and requests that workers asked for.", ["outcome"])
+_REQUESTS = Counter("domo_proxy_requests_total", "Tunnels and requests that workers asked for.", ["outcome"])
+ALLOWED, REFUSED, UNREACHABLE, UNKNOWN = map(_REQUESTS.labels, ("allowed", "refused", "unreachable", "unknown"))
 CONNECTIONS = sampled_gauge("domo_proxy_connections", "Tunnels and requests in progress.", "service")
 
 _CHALLENGE = [(b"Proxy-Authenticate", b'Basic realm="Maggiordomo"')]
@@ -45,7 +46,7 @@ class Proxy:
             async with self._permits.held(_password(exchange), endpoint) as permit:
                 await self._carry(exchange, permit, endpoint)
         except Unauthorized:
-            REQUESTS.labels("unknown").inc()
+            UNKNOWN.inc()
             text = "The proxy wants the password of a live run. It is in the variable HTTPS_PROXY."
             raise Rejected(407, text, _CHALLENGE) from None
         except Unavailable as error:
@@ -54,7 +55,7 @@ class Proxy:
     async def _carry(self, exchange: Exchange, permit: Permit, endpoint: Endpoint) -> None:
         url = None if exchange.method == "CONNECT" else _URL.fullmatch(exchange.target)
         async with self._connected(permit, endpoint, tls=url is not None and url[1].lower() == "https") as host:
-            REQUESTS.labels("allowed").inc()
+            ALLOWED.inc()
             if url is None:
                 await carrying.tunnel(exchange, host)
                 return
@@ -104,7 +105,7 @@ class Proxy:
         return port in self._stack_ports and not is_web
 
     async def _refuse(self, permit: Permit, endpoint: Endpoint, address: Address | None) -> NoReturn:
-        REQUESTS.labels("refused").inc()
+        REFUSED.inc()
         kind = kind_of(address) if address else AddressKind.PUBLIC
         special, closed = None if kind == AddressKind.PUBLIC else str(address), self._is_closed(address, endpoint.port)
         if permit.run:
@@ -147,7 +148,7 @@ def _reaching(endpoint: Endpoint) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        REQUESTS.labels("unreachable").inc()
+        UNREACHABLE.inc()
         if isinstance(error, TimeoutError):
             raise Rejected(504, f"{endpoint} is allowed, but did not answer in time.") from None
         raise Rejected(502, f"{endpoint} is allowed, but cannot be reached: {error.strerror or error}.") from None

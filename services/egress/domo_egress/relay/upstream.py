@@ -15,6 +15,7 @@ from domo_egress.relay.meter import Meter, Tokens
 from domo_runtime.redaction import Redactor
 
 REPLIES = Counter("domo_relay_replies_total", "Answers of models' servers to the relay.", ["status"])
+REPLIES.labels(200)  # So that the metric is there before the first call.
 
 _TIMEOUT = httpx.Timeout(None, connect=15).as_dict()
 """A model may think for long. The worker's own patience and the run's clocks end the wait."""
