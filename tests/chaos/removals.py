@@ -50,8 +50,8 @@ REMOVALS = {
         "libs/runtime/domo_runtime/routes.py",
         "if incoming.key is None:",
         "if True:",
-        "writing",
-        "--faults 2 --pace 1 --seconds 600 --only point.gateway.heard.documents.write",
+        "proposals",
+        "--faults 1 --pace 0.01 --seconds 600 --only point.gateway.heard.queues.propose",
     ),
     "6-a-stopped-run-hands-over": Removal(
         "commits_outlast_a_cap_a_failure_and_a_cancel",
