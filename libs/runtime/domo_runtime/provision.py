@@ -61,6 +61,8 @@ def make_roles(admin_url: str, passwords: Mapping[Service, str]) -> None:
                 {verb} ROLE {role} LOGIN PASSWORD {password};
                 GRANT {role} TO CURRENT_USER;
                 ALTER ROLE {role} SET search_path = {schema};
+                -- The default suits spinning disks, and has a page of 25 queues read every review that there is.
+                ALTER ROLE {role} SET random_page_cost = 1.1;
                 ALTER ROLE {role} SET idle_in_transaction_session_timeout = {idle};
                 CREATE SCHEMA IF NOT EXISTS {schema} AUTHORIZATION {role};
             """).format(
