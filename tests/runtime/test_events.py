@@ -10,11 +10,13 @@ from domo_cli.stack.home import Home
 from domo_cli.stack.nats import nats
 from domo_cli.stack.ports import free_port
 from domo_contracts.calls import ENGINE, VAULT
+from domo_contracts.events import event_subject
 from domo_contracts.vault import TokenIssued
 from domo_runtime.consumer import Consumer
 from domo_runtime.logs import request_context
 from domo_runtime.outbox import read_events, stream_name
 from domo_runtime.stateful import stateful
+from tests.support.servers import bus_as
 from tests.support.waiting import eventually
 
 
@@ -100,18 +102,24 @@ async def test_a_transaction_that_began_first_and_commits_last_is_not_skipped(wi
         await until_stored(engine, [2, 1])
 
 
-async def test_a_stream_writes_nothing_to_the_disk(wiring):
-    """Once that is full, nats-server 2.9 can hang for good."""
-    async with source(wiring.vault()) as vault, consumer(wiring.engine()) as engine:
-        await emit(vault, 1)
+async def test_a_stream_is_on_disk_only_where_the_server_can_sync_and_one_of_the_other_kind_is_replaced(wiring):
+    """`SERVERS=containers` has the newer server. The older can hang for good after a write to a full disk."""
+    name = stream_name(VAULT)
+    async with bus_as(wiring, VAULT) as bus:
+        version, jetstream = bus.client.connected_server_version, bus.client.jetstream()
+        other, wanted = ("memory", "file") if (version.major, version.minor) >= (2, 10) else ("file", "memory")
+        await jetstream.add_stream(name=name, subjects=[event_subject(VAULT)], storage=other)
 
-        async def relayed():
-            async with vault.database.begin() as tx:
-                return await tx.cursor("relayed")
+        async with source(wiring.vault()) as vault:
+            await emit(vault, 1)
 
-        await eventually(relayed)
-        await until_stored(engine, [1])
-        assert [path for path in (wiring.home.path / "nats").glob("jetstream/**/*") if path.is_file()] == []
+            async def relayed():
+                async with vault.database.begin() as tx:
+                    return await tx.cursor("relayed")
+
+            await eventually(relayed)
+        info = await jetstream.stream_info(name)
+    assert (info.config.storage, info.state.messages) == (wanted, 1)
 
 
 async def test_losing_jetstreams_store_costs_only_a_delay(wiring, tmp_path):

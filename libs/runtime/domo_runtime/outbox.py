@@ -5,6 +5,7 @@ it is made again, and consumers read what they missed from the table.
 """
 
 import nats.errors
+from nats.aio.client import ServerVersion
 from nats.js.api import StorageType, StreamConfig
 from nats.js.errors import APIError
 from sqlalchemy import ColumnElement, func, select
@@ -26,6 +27,11 @@ _RELAYED = func.coalesce(select(cursors.c.seq).where(cursors.c.name == "relayed"
 _UNRELAYED = select(events).where(events.c.seq > _RELAYED).order_by(events.c.seq).limit(_BATCH)
 
 
+def _storage(server: ServerVersion) -> StorageType:
+    """Before 2.10 it cannot sync a write, and one to a full disk can hang it for good, with every call on that line."""
+    return StorageType.FILE if (server.major, server.minor) >= (2, 10) else StorageType.MEMORY
+
+
 def stream_name(source: Service) -> str:
     return f"EVENTS_{source}"
 
@@ -38,6 +44,7 @@ async def read_events(tx: Tx, *conditions: ColumnElement[bool], after: int, limi
 class Relay:
     def __init__(self, bus: Bus, database: Database, replicas: int) -> None:
         self._service = bus.service
+        self._client = bus.client
         self._jetstream = bus.client.jetstream(timeout=2)
         self._database = database
         self._replicas = replicas
@@ -71,14 +78,13 @@ class Relay:
         _LAG.labels(self._service).set(lag)
 
     async def _make_stream(self) -> None:
-        # The table is the record, so the stream need only bridge a consumer's restart. It is in memory, since after
-        # a write to a full disk nats-server 2.9 can hang for good, and with it every call of the service that wrote.
+        # The table is the record, so the stream need only bridge a consumer's restart.
         config = StreamConfig(
             name=stream_name(self._service),
             subjects=[event_subject(self._service)],
             max_age=3600,
             max_msgs=1000,
-            storage=StorageType.MEMORY,
+            storage=_storage(self._client.connected_server_version),
             num_replicas=self._replicas,
         )
         try:
@@ -86,7 +92,12 @@ class Relay:
         except APIError as error:
             if error.err_code != _EXISTS_WITH_OTHER_SETTINGS:
                 raise
-            await self._jetstream.update_stream(config)
+            name = stream_name(self._service)
+            if (await self._jetstream.stream_info(name)).config.storage == config.storage:
+                await self._jetstream.update_stream(config)
+            else:  # No update changes that.
+                await self._jetstream.delete_stream(name)
+                await self._jetstream.add_stream(config)
 
     async def _publish(self, batch: list[Recorded]) -> None:
         if not self._stream_exists:

@@ -17,7 +17,7 @@ def nats_permissions(service: Service) -> dict[str, object]:
     if service in STATEFUL:
         publish += [
             event_subject(service),
-            *(f"$JS.API.STREAM.{verb}.{stream_name(service)}" for verb in ("CREATE", "UPDATE")),
+            *(f"$JS.API.STREAM.{verb}.{stream_name(service)}" for verb in ("CREATE", "INFO", "UPDATE", "DELETE")),
         ]
     for source in CONSUMES.get(service, ()):
         consumer = f"{stream_name(source)}.{service}"
