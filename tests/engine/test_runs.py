@@ -73,6 +73,20 @@ async def test_our_faults_cost_the_work_nothing(op, sandbox):
     assert (await op.until(queue, reason="confirm"))["steps_used"] == 1
 
 
+@pytest.mark.parametrize(
+    ("earlier", "last", "used"),
+    [(None, EndCause.STOPPED, 1), (None, EndCause.LOST, 0), (EndCause.FINISHED, EndCause.LOST, 1)],
+)
+async def test_a_cancelled_step_counts_unless_its_only_runs_were_lost(op, sandbox, earlier, last, used):
+    queue = await op.start("Work.")
+    if earlier:
+        await (await sandbox.turn()).finish(earlier)
+    turn = await sandbox.turn()
+    await op.post(f"/queues/{queue}/cancel")
+    await turn.finish(last)
+    assert (await op.queue(queue))["steps_used"] == used
+
+
 async def test_a_crash_after_the_delivery_repeats_the_hand_over_and_not_the_run(op, sandbox):
     queue = await op.start("Work.")
     turn = await sandbox.turn()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from domo_contracts import limits, resources
 from domo_contracts.agents import Harness
@@ -164,7 +164,8 @@ async def _conclude(tx: Tx, queue: QueueRow, run: RunRow, evidence: Evidence | N
     _close_run(queue, run)
     step, workspace = queue.step(run.step_id), queue.workspace_of(run)
     step.last_cause = run.cause
-    if step.state == StepState.CANCELLED:  # With its queue, or with its round.
+    if step.state == StepState.CANCELLED:  # With its queue, or with its round, and charged in case its run counts.
+        step.charged = step.report is not None or await _has_had_its_turn(tx, step)
         await settle(tx, queue)
         return
     step.charged = step.charged or run.cause in CHARGED or step.report is not None
@@ -186,6 +187,11 @@ async def _conclude(tx: Tx, queue: QueueRow, run: RunRow, evidence: Evidence | N
         if step.state == StepState.REFUSED and run.cause in CUT_SHORT:
             step.charged = False  # The agent had until the end of its run to mend that, so the mending is free.
     await settle(tx, queue)
+
+
+async def _has_had_its_turn(tx: Tx, step: StepRow) -> bool:
+    counted = exists().where(RunRow.step_id == step.id, RunRow.kind != RunKind.BOOKING, RunRow.cause.in_(CHARGED))
+    return bool(await tx.scalar(select(counted)))
 
 
 async def _sequel(tx: Tx, queue: QueueRow, run: RunRow, last_words: str, *, reminded: bool) -> Retry | Halt:
