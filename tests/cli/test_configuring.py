@@ -1,5 +1,7 @@
 """Projects, documents, agents, roles, secrets and slots."""
 
+import re
+
 import pytest
 
 from domo_cli import amounts
@@ -81,7 +83,7 @@ def test_an_agents_variables_change_one_by_one(domo, name):
     domo("agents", "add", name, "--harness", "claude", "--model", "m", "--secret", f"A={name}", "--secret", f"B={name}")
     agent = domo.json("agents", "set", name, "--secret", "A=", "--secret", f"C={name}", "--model", "")
     assert (agent["secrets"], agent["model"]) == ({"B": name, "C": name}, None)
-    assert "B, C" in domo("agents", "list")
+    assert re.search(r"B \(in the cage\).*\n +C \(in the cage\)", domo("agents", "list"))
     domo("agents", "remove", name)
     domo("secrets", "remove", name)
     assert name in domo.fails("agents", "show", name)
