@@ -2,12 +2,15 @@
 
 import itertools
 import json
+import time
 import tracemalloc
+from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domo_contracts import limits
+from domo_contracts.orders import Lease
 from domo_contracts.transcripts import Entry, EntryKind
 from domo_runtime.redaction import MARK, Redactor
 from domo_sandbox.runs.output import END_CHARS, EVENT_BYTES, Output
@@ -86,3 +89,16 @@ def test_a_flood_without_a_newline_takes_bounded_memory_and_loses_only_its_middl
     assert (entries[0].text[:6], entries[-2].text[-6:], entries[-1].text) == ("firstx", "xlast\n", "still parsed")
     assert sum(after.index - before.index > 1 for before, after in itertools.pairwise(entries)) == 1
     assert len(output.end) == END_CHARS
+
+
+async def test_a_run_that_never_pauses_sends_its_chunks_ever_more_rarely():
+    transcript, sent = Transcript(Redactor([])), []
+
+    async def append(*_, **__):
+        sent.append(time.monotonic())
+        transcript.add_output("more\n") if len(sent) < 4 else transcript.close()
+
+    transcript.add_output("first\n")
+    await transcript.send(SimpleNamespace(call=append), Lease(run=1, epoch=1))
+    gaps = [later - earlier for earlier, later in itertools.pairwise(sent)]
+    assert all(gap > least for gap, least in zip(gaps, (0.19, 0.39, 0.79), strict=True)), gaps
