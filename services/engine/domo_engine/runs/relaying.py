@@ -1,13 +1,13 @@
 """The engine's side of the key relay: a run's stand-in, leave for each call to its model, and its tokens."""
 
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import raiseload
 
 from domo_contracts.agents import Agent
 from domo_contracts.errors import Unauthorized
 from domo_contracts.relay import ADMIT, METER, Admission, BudgetSpent, Metered, route_of
 from domo_contracts.values import Nothing, WithToken
-from domo_engine.models import RunRow
-from domo_engine.queues.store import read_queue
+from domo_engine.models import QueueRow, RunRow
 from domo_engine.service import Ctx, Engine
 from domo_engine.spending import over_budget
 from domo_engine.switches import chosen
@@ -32,7 +32,8 @@ async def admit(ctx: Ctx, request: WithToken[Nothing]) -> Admission:
     run = await ctx.tx.scalar(select(RunRow).where(RunRow.stand_in_digest == digest(request.token)))
     if run is None or run.model_url is None:
         raise Unauthorized("This stand-in belongs to no live run.")
-    queue = await read_queue(ctx.tx, run.queue_id)
+    # Each call to the model waits for this, so the queue comes without its steps and all else that hangs on it.
+    queue = await ctx.tx.get_one(QueueRow, run.queue_id, options=[raiseload("*")])
     if why := await over_budget(ctx.tx, queue, (await chosen(ctx.tx)).daily_budget):
         raise BudgetSpent(why)
     return Admission(run=run.id, base_url=run.model_url, secret=run.model_secret)

@@ -80,9 +80,16 @@ async def _hand_over(order: HandOver, grounds: Grounds) -> HandedOver:
 async def take(workspace: Workspace, git: Git, most: int) -> WorkspaceState:
     """Copies the workspace's HEAD into `git`, if that takes no more than `most` bytes. Else raises `Refused`."""
     try:
+        # Both only read. Neither may outlast this call, so a failure waits for the other.
+        status, fetched = await asyncio.gather(
+            workspace.script(_STATUS), _fetch(workspace, git, most), return_exceptions=True
+        )
+        if isinstance(status, BaseException):
+            raise status
+        if isinstance(fetched, BaseException):
+            raise fetched
         # The last field is empty, or cut short.
-        unfinished, *changes = (await workspace.script(_STATUS)).split(b"\0")[:-1]
-        await _fetch(workspace, git, most)
+        unfinished, *changes = status.split(b"\0")[:-1]
         head = await git("rev-parse", "--verify", f"{_TAKEN}^{{commit}}")
     except GitFailed as failure:
         if isinstance(failure, GitKilled) or _NOT_THE_WORKERS_FAULT.search(str(failure)):
