@@ -164,7 +164,7 @@ def main() -> NoReturn:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.kill(supervisor, -code)
-    sys.exit(code)
+    os._exit(code)  # Each step starts four of these, and none has anything for Python to clean up.
 
 
 if __name__ == "__main__":
