@@ -20,10 +20,11 @@ async def measure(folder: Path, count: int = 12, rounds: int = 3) -> list[Figure
     async with running(folder / "stack") as stack:
         await stack.add_project()
         await add_script(stack, "clock", "date +%s.%N")
-        urls = {name: stack.add_database(name) for name in ("procrastinate", "dbos", "eager_dbos")}
         for _ in range(min(count, _WARM_UP)):
             await step_times(stack)
-        for _ in range(rounds):
+        for number in range(rounds):
+            # New each time: a worker would take up the job in which the last was ended, and pass it off as the next.
+            urls = {name: stack.add_database(f"{name}_{number}") for name in ("procrastinate", "dbos", "eager_dbos")}
             for _ in range(count):
                 for name, milliseconds in (await step_times(stack)).items():
                     times[name].append(milliseconds)
@@ -31,6 +32,7 @@ async def measure(folder: Path, count: int = 12, rounds: int = 3) -> list[Figure
             times["dbos"] += await ask_peer("with_dbos", urls["dbos"], count, _POLLING_SECONDS)
             times["eager_dbos"] += await ask_peer("with_dbos", urls["eager_dbos"], count, _EAGER_POLLING_SECONDS)
 
+    expect(all(min(samples) > 0 for samples in times.values()), "each job should start after it was enqueued")
     p50 = {name: statistics.median(samples) for name, samples in times.items()}
     name, ours = "step ready to the sandbox starting it, p50", p50["ready_to_claimed"]
     return [

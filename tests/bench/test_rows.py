@@ -36,7 +36,7 @@ def test_the_benchmarks_other_rows_work(tmp_path):
     bench(
         tmp_path,
         "queue:steps=2,rounds=1",
-        "dispatch:count=1,rounds=1",
+        "dispatch:count=1,rounds=2",
         "door:agents=2,steps=2,rounds=1",
         "streaming:runs=2,visits=4",
         "footprint:warm_starts=1,idle_seconds=1",
