@@ -25,6 +25,8 @@ async def until_signalled(program: AbstractAsyncContextManager[object]) -> None:
             # What starting has made is there to stay. A full collection would stop every request to walk through it.
             gc.collect()
             gc.freeze()
+            # A page makes thousands of objects. At Python 3.11's 700, one in fifteen would wait for a full collection.
+            gc.set_threshold(5000)
             await asyncio.Future()
 
     await unless_signalled(live())
