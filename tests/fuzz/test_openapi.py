@@ -246,6 +246,7 @@ async def test_the_gateway(world, stocked, sandbox, room, sandboxes, hooks):  # 
         "required_checks": "test",
         "url": hooks.url("fuzzed"),
         "base_url": f"http://{hooks.host}",
+        "hosts": hooks.host,
         "read_paths": str(world.folder),
         "command": "true",
         "setup": "true",
