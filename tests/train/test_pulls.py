@@ -28,7 +28,7 @@ def push_to_branch(github, branch):
     return theirs
 
 
-async def test_late_and_paged_checks_rate_limits_and_a_fast_forward(shop, github, monkeypatch):
+async def test_late_and_paged_checks_rate_limits_and_a_fast_forward(log, shop, github, monkeypatch):
     commands, start = [], asyncio.create_subprocess_exec
     monkeypatch.setattr(asyncio, "create_subprocess_exec", lambda *a, **k: commands.append(a) or start(*a, **k))
     github.protect(checks=["test"])
@@ -65,7 +65,8 @@ async def test_late_and_paged_checks_rate_limits_and_a_fast_forward(shop, github
 
     assert any("push" in command for command in commands)
     record = await shop.world.sql("SELECT data FROM train.events")
-    assert github.token not in f"{commands} {github.urls} {record}"
+    assert "domo_train" in log.getvalue()
+    assert github.token not in f"{commands} {github.urls} {record} {log.getvalue()}"
     for folder in (shop.world.wiring.home.path / "train", shop.workspace(queue)):
         assert not [path for path in folder.rglob("*") if path.is_file() and github.token.encode() in path.read_bytes()]
 
